@@ -1,0 +1,18 @@
+"""The values and defaults of options. The command line's help needs these, so they import nothing slow."""
+
+from collections.abc import Collection
+
+from periroi.errors import PeriroiError
+
+REFERENCES = ("corners", "iris", "iris-width", "corners-iris-y")
+LAYOUTS = ("frgc", "lfw", "folders", "flat")
+FACES = ("subject", "all")
+MIN_CONFIDENCE = 0.1
+MIN_FACE = 20
+MANIFESTS = "manifests"
+
+
+def check_choice(option: str, value: str, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of `choices`."""
+    if value not in choices:
+        raise PeriroiError(f"Unknown {option} {value!r}. Choose from: {', '.join(choices)}.")

@@ -1,0 +1,53 @@
+"""Options and output that the commands share."""
+
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from periroi.choices import MANIFESTS
+
+manifests_option = click.option(
+    "--manifests", metavar="DIR", default=MANIFESTS, show_default=True, help="The folder that holds the data sets."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary alone, as JSON.")
+
+
+def dimensions(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, float] | None:
+    """Parse WIDTHxHEIGHT."""
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d*\.?\d+)\s*[xX\u00d7]\s*(\d*\.?\d+)", text.strip())):
+        raise click.BadParameter(f"{text!r} is not WIDTHxHEIGHT, such as 2.4x1.8 or 160x120.")
+    return float(match[1]), float(match[2])
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Yield a callback that draws progress on stderr, or None where that is not a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def report(summary: Any, as_json: bool, lines: Iterator[str]) -> None:
+    """Print a command's summary."""
+    text = json.dumps(dataclasses.asdict(summary), indent=2, default=str) if as_json else "\n".join(lines)
+    click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text))
+
+
+def some(names: Sequence[str]) -> str:
+    """List the first few names."""
+    more = f" and {len(names) - 8:,} more (--json lists all)" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more

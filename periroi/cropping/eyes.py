@@ -1,0 +1,111 @@
+"""Finds the eyes of one photo, and says why any are missing."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from periroi.choices import MIN_CONFIDENCE, MIN_FACE
+from periroi.cropping.settings import Settings
+from periroi.errors import PeriroiError, Rejected
+from periroi.files import AnyPath
+from periroi.geometry import Eye
+from periroi.hints import Hints
+from periroi.images import Pixels, read_file
+from periroi.locate.annotated import complete
+from periroi.locate.eyes import WIDTH_PER_DISTANCE
+from periroi.locate.faces import find_annotated, find_people
+from periroi.locate.nets import Nets, load_nets
+from periroi.photo import Photo
+from periroi.roi import Roi
+
+_TYPICAL_EYE = 1 / 20  # An eye's width in a head-and-shoulders portrait, as a share of the shorter side.
+MIN_EYE_WIDTH = 3
+
+
+class Found(NamedTuple):
+    """An eye of face number `face`, where the subject is 0. `fault` says why it must not be cropped."""
+
+    eye: Eye
+    face: int
+    landmarks: str
+    mended: str
+    fault: Rejected | None
+
+
+class EyeCrop(NamedTuple):
+    """An eye's landmarks and its region as RGB pixels. `face` is 0 for the subject, then 1, 2... for others."""
+
+    eye: Eye
+    pixels: Pixels
+    face: int
+
+
+def find_eyes(
+    image: AnyPath | Pixels,
+    roi: Roi | None = None,
+    *,
+    faces: str = "subject",
+    min_face: int = MIN_FACE,
+    min_confidence: float = MIN_CONFIDENCE,
+    device: str = "cpu",
+) -> list[EyeCrop]:
+    """Return the eyes of an image file or a uint8 RGB or grey array, each face's right eye first.
+
+    The options are those of `crop`. Eyes that `crop` would reject are left out, so an image with no
+    face gives an empty list. A file that cannot be read raises `PeriroiError`.
+    """
+    settings, nets = Settings(roi or Roi(), faces, min_face, min_confidence), load_nets(device)
+    try:
+        photo = (
+            Photo.from_bytes(read_file(Path(image)))
+            if isinstance(image, str | os.PathLike)
+            else Photo.from_array(image)
+        )
+        eyes, _ = locate(photo, Hints(), settings, nets)
+        return [EyeCrop(f.eye, photo.cut(settings.roi.window(f.eye)), f.face) for f in eyes if not f.fault]
+    except Rejected as rejection:
+        raise PeriroiError(f"{image}: {rejection}") from None
+
+
+def locate(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> tuple[list[Found], int]:
+    """Return the eyes that the settings ask for, and the number of faces seen."""
+    if hints.annotations:
+        return _annotated(photo, hints, settings, nets), 1
+    everybody = settings.faces == "all"
+    if (
+        hints.centres
+        and all(map(photo.holds, hints.centres))
+        and abs(hints.centres[0] - hints.centres[1]) > MIN_EYE_WIDTH
+    ):
+        _decode_for_eye(photo, settings.roi, WIDTH_PER_DISTANCE * abs(hints.centres[0] - hints.centres[1]))
+        people = find_annotated(photo, nets, hints.centres, settings.min_face, everybody)
+    else:
+        _decode_for_eye(photo, settings.roi, _TYPICAL_EYE * min(photo.width, photo.height))
+        people = find_people(photo, nets, settings.min_face, everybody)
+    return [
+        Found(eye, face, "detected", "", _fault(photo, eye, settings.min_confidence))
+        for face, person in enumerate(people if everybody else people[:1])
+        for eye in person.eyes
+    ], len(people)
+
+
+def _annotated(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> list[Found]:
+    _decode_for_eye(photo, settings.roi, min(abs(eye.outer - eye.inner) for eye in hints.annotations))
+    eyes = complete(photo, nets.eye, hints.annotations)
+    return [Found(eye, 0, "annotated", mended, _fault(photo, eye, 0)) for eye, mended in eyes]
+
+
+def _decode_for_eye(photo: Photo, roi: Roi, width: float) -> None:
+    """Decode once, as coarsely as the crop of an eye of this width allows."""
+    unit = width / 5 if roi.reference == "iris" else width
+    photo.decode_for(unit * roi.extent[0] / roi.size[0])
+
+
+def _fault(photo: Photo, eye: Eye, min_confidence: float) -> Rejected | None:
+    if not photo.holds(eye.centre) or eye.width > 2 * max(photo.width, photo.height):
+        return Rejected("outside_photo", f"corners {eye.outer} and {eye.inner} in a {photo.width}x{photo.height} photo")
+    if eye.confidence < min_confidence:
+        return Rejected("low_confidence", f"{eye.confidence} is below {min_confidence}: the eye is hidden or unclear")
+    if eye.width < MIN_EYE_WIDTH or not eye.iris_radius:
+        return Rejected("eye_too_small", f"{eye.width:.1f} pixels wide; the least is {MIN_EYE_WIDTH}")
+    return None

@@ -1,0 +1,138 @@
+"""The work on one photo, as a worker does it: read, locate, cut, save."""
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import cv2
+
+from periroi import manifest
+from periroi.cropping.eyes import Found, locate
+from periroi.cropping.settings import Settings
+from periroi.errors import Rejected
+from periroi.files import digest, replacing
+from periroi.hints import Hints
+from periroi.images import Pixels, encode_png, read_file
+from periroi.locate.nets import load_nets
+from periroi.photo import Photo
+from periroi.store import CROPS
+
+# A crop's name changes with its photo and settings, so the old manifest holds until the new one is whole.
+CROP_NAME = re.compile(r".*-[0-9a-f]{10}-(face\d+-)?(right|left)\.png", re.DOTALL)
+
+
+class Outcome(NamedTuple):
+    """What became of a photo: its crops' manifest cells and file sizes, and each (side, reason, detail)."""
+
+    source_hash: str
+    rows: list[dict[str, Any]]
+    sizes: list[int]
+    rejections: list[tuple[str, str, str]]
+
+
+class Job(NamedTuple):
+    """A photo to crop. `recipe` hashes its hints and the settings; `stamp` is its file's size and times.
+
+    `earlier` is an outcome of the same recipe, which stands if the file's bytes turn out unchanged.
+    """
+
+    source: str
+    hints: Hints
+    recipe: str
+    stamp: str
+    earlier: Outcome | None
+
+
+class Cropper(NamedTuple):
+    """Crops photos from `root` into the data set at `folder`."""
+
+    root: Path
+    folder: Path
+    settings: Settings
+    device: str
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Outcome]:
+        if self.device == "cpu":
+            return [*map(self.run, jobs)]
+        # Photos advance together, so that the GPU gets their patches in shared batches.
+        load_nets(self.device)
+        with ThreadPoolExecutor(len(jobs)) as threads:
+            return [*threads.map(self.run, jobs)]
+
+    def run(self, job: Job) -> Outcome:
+        source_hash = ""
+        try:
+            if printable(job.source) != job.source:
+                raise Rejected("bad_name", "the file's name is not valid Unicode; rename it")
+            data = read_file(self.root / job.source)
+            source_hash = digest(data)
+            if job.earlier and job.earlier.source_hash == source_hash:
+                return job.earlier
+            return self._crop(Photo.from_bytes(data), job, source_hash)
+        except Rejected as rejection:
+            return Outcome(source_hash, [], [], [("", rejection.reason, rejection.detail)])
+
+    def _crop(self, photo: Photo, job: Job, source_hash: str) -> Outcome:
+        if not (self.settings.detect or job.hints.annotations):
+            raise Rejected("no_landmarks", "the landmarks file has no eyes for this photo")
+        eyes, faces = locate(photo, job.hints, self.settings, load_nets(self.device))
+        if not eyes:
+            raise self._no_face(photo)
+        outcome = Outcome(source_hash, [], [], [])
+        for found in eyes:
+            if found.fault:
+                whose = f"bystander {found.face}: " if found.face else ""
+                outcome.rejections.append((found.eye.side, found.fault.reason, whose + found.fault.detail))
+                continue
+            window = self.settings.roi.window(found.eye)
+            pixels, path = photo.cut(window), _crop_path(job, source_hash, found)
+            outcome.sizes.append(self._save(path, pixels))
+            quality = {"faces": faces, "coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
+            outcome.rows.append({"path": path, **_cells(found), **quality})
+        return outcome
+
+    def _no_face(self, photo: Photo) -> Rejected:
+        size, least = f"{photo.width}x{photo.height}", self.settings.min_face
+        if min(photo.width, photo.height) < least:
+            return Rejected("too_small", f"{size} pixels cannot hold a face of {least}")
+        return Rejected("no_face", f"no face of {least} pixels or more, any way up, in {size} pixels")
+
+    def _save(self, path: str, pixels: Pixels) -> int:
+        target = self.folder / path
+        os.makedirs(target.parent, exist_ok=True)
+        with replacing(target) as partial:
+            return partial.write_bytes(encode_png(pixels))
+
+
+def printable(name: str) -> str:
+    """Return a file's name with any bytes that are not Unicode written as escapes."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _crop_path(job: Job, source_hash: str, found: Found) -> str:
+    source, token = PurePosixPath(job.source), digest(f"{job.source}{source_hash}{job.recipe}".encode())[:10]
+    face = f"face{found.face}-" if found.face else ""
+    return str(CROPS / source.parent / f"{source.stem[:50]}-{token}-{face}{found.eye.side}.png")
+
+
+def _cells(found: Found) -> dict[str, Any]:
+    eye = found.eye
+    return {
+        **dict(zip(manifest.LANDMARKS, (*eye.outer, *eye.inner, *eye.iris, eye.iris_radius), strict=True)),
+        "side": eye.side,
+        "roll": eye.roll,
+        "landmarks": found.landmarks,
+        "mended": found.mended,
+        "confidence": eye.confidence,
+        "face": found.face,
+        "eye_width": round(eye.width, 2),
+    }
+
+
+def _sharpness(pixels: Pixels) -> float:
+    """Return the variance of the grey crop's Laplacian."""
+    laplacian = cv2.Laplacian(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.CV_16S)
+    return round(float(cv2.meanStdDev(laplacian)[1].item()) ** 2, 2)

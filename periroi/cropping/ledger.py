@@ -1,0 +1,103 @@
+"""Remembers what became of each photo, so that a rerun does only new or changed ones.
+
+The ledger is a cache: deleting it costs time and nothing else. Holding it open also locks the data set.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from periroi.cropping.job import Job, Outcome
+from periroi.datasets.record import Record
+from periroi.errors import PeriroiError
+from periroi.files import digest
+from periroi.store import LEDGER
+
+_COMMIT_EVERY = 16
+
+
+class Ledger:
+    """The outcomes of a data set's photos, kept on disk so that memory stays flat."""
+
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self._folder, self._database = folder, database
+        self.recorded = 0
+
+    def job_for(self, root: Path, record: Record, settings: str) -> Job | None:
+        """Return the work that a photo needs, or None where its outcome and crops still stand."""
+        recipe, stamp = digest(f"{settings}{record.hints}".encode())[:16], _stamp(root / record.source)
+        query = "SELECT stamp, outcome FROM photos WHERE source = ? AND recipe = ?"
+        row = self._database.execute(query, (_key(record.source), recipe)).fetchone()
+        earlier = Outcome(*json.loads(row[1])) if row else None
+        if not (earlier and earlier.source_hash and self._is_whole(earlier)):
+            return Job(record.source, record.hints, recipe, stamp, None)
+        return None if row[0] == stamp else Job(record.source, record.hints, recipe, stamp, earlier)
+
+    def record(self, job: Job, outcome: Outcome) -> None:
+        row = _key(job.source), job.recipe, job.stamp, json.dumps(outcome, separators=(",", ":"))
+        self._database.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?)", row)
+        self.recorded += 1
+        if self.recorded % _COMMIT_EVERY == 0:
+            self._database.commit()
+
+    def outcome(self, source: str) -> Outcome:
+        (text,) = self._database.execute("SELECT outcome FROM photos WHERE source = ?", (_key(source),)).fetchone()
+        return Outcome(*json.loads(text))
+
+    def keep_only(self, sources: Iterable[str]) -> None:
+        """Forget every other photo."""
+        self._database.execute("CREATE TEMP TABLE kept (source BLOB PRIMARY KEY) WITHOUT ROWID")
+        self._database.executemany("INSERT INTO kept VALUES (?)", ((_key(source),) for source in sources))
+        self._database.execute("DELETE FROM photos WHERE source NOT IN kept")
+        self._database.execute("CREATE TEMP TABLE crops (path TEXT PRIMARY KEY) WITHOUT ROWID")
+        self._database.execute(
+            "INSERT INTO crops SELECT json_extract(value, '$.path') FROM photos, json_each(outcome, '$[1]')"
+        )
+
+    def lists(self, crop: str) -> bool:
+        """Whether a crop belongs to one of the photos that `keep_only` kept."""
+        return bool(self._database.execute("SELECT 1 FROM crops WHERE path = ?", (crop,)).fetchone())
+
+    def _is_whole(self, outcome: Outcome) -> bool:
+        try:
+            return [os.stat(f"{self._folder}/{row['path']}").st_size for row in outcome.rows] == outcome.sizes
+        except OSError:
+            return False
+
+
+@contextmanager
+def open_ledger(folder: Path) -> Iterator[Ledger]:
+    """Lock a data set and yield its ledger. What was recorded is kept however the block ends."""
+    try:
+        with closing(sqlite3.connect(folder / LEDGER, timeout=0)) as database:
+            database.executescript(
+                """PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;
+                CREATE TABLE IF NOT EXISTS photos (source BLOB PRIMARY KEY, recipe, stamp, outcome); COMMIT;"""
+            )
+            try:
+                yield Ledger(folder, database)
+            finally:
+                database.commit()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise PeriroiError(f"Another periroi is writing {folder}. Wait for it, or pass another --name.") from None
+        raise OSError(0, str(error), str(folder / LEDGER)) from None
+    except sqlite3.DatabaseError as error:
+        raise PeriroiError(
+            f"{folder / LEDGER} is damaged ({error}). It is only a cache: delete it and run again."
+        ) from None
+
+
+def _key(source: str) -> bytes:
+    return source.encode(errors="surrogatepass")
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -1,0 +1,33 @@
+"""Everything that shapes a data set's crops."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from periroi.choices import FACES, MIN_CONFIDENCE, MIN_FACE, check_choice
+from periroi.errors import PeriroiError
+from periroi.roi import Roi
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With `detect` off, a photo without annotations is rejected."""
+
+    roi: Roi = dataclasses.field(default_factory=Roi)
+    faces: str = "subject"
+    min_face: int = MIN_FACE
+    min_confidence: float = MIN_CONFIDENCE
+    detect: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("faces", self.faces, FACES)
+        if not self.min_face >= 12:
+            raise PeriroiError(f"The smallest face must be 12 pixels or more, not {self.min_face}.")
+        if not 0 <= self.min_confidence <= 1:
+            raise PeriroiError(f"The least confidence must be between 0 and 1, not {self.min_confidence}.")
+
+    def as_json(self) -> dict[str, Any]:
+        values = {**vars(self.roi), **vars(self)}
+        return {
+            key: list(value) if isinstance(value, tuple) else value for key, value in values.items() if key != "roi"
+        }

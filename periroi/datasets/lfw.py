@@ -1,0 +1,16 @@
+"""Labeled Faces in the Wild: First_Last/First_Last_0001.jpg."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from periroi.datasets.record import Reader, Record
+
+# A few people have one name. Most have two, which tells LFW from other numbered photos.
+TYPICAL = re.compile(r"(?:^|/)([A-Z][a-z][A-Za-z-]*(?:_[A-Za-z-]+)+)/\1_\d{4}\.\w+$")
+_NAME = re.compile(r"([^/]+)_\d{4}\.\w+$")
+
+
+def read_lfw(root: Path, sources: Sequence[str]) -> Reader:
+    """Take the subject from the file's name."""
+    return lambda source: Record(source, {"subject": name[1]} if (name := _NAME.search(source)) else {})

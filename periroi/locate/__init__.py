@@ -1,0 +1,1 @@
+"""Finds faces and eyes: the MTCNN cascade and the eye locator."""

@@ -1,0 +1,82 @@
+"""The ROI normalizer (Padole and Proença 2012, section 5.2)."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+from periroi.choices import REFERENCES, check_choice
+from periroi.errors import PeriroiError
+from periroi.geometry import Eye, Window
+from periroi.images import Pixels
+from periroi.photo import Photo
+
+MAX_SIDE = 2048
+MAX_EXTENT = 50
+
+
+@dataclass(frozen=True, init=False)
+class Roi:
+    """How a region is cut round an eye.
+
+    Args:
+        reference: What sets the centre and the scale: "corners", "iris", "iris-width" or "corners-iris-y".
+        extent: (width, height) in eye widths, by default (2.4, 1.8). For "iris" it is in iris radii,
+            by default (8, 6).
+        size: The crop's (width, height) in pixels, by default 160 wide. A region is never squeezed:
+            where only one of `extent` and `size` is given, the other's height follows its shape.
+        level: Whether to make the line between the two eyes horizontal.
+    """
+
+    reference: str
+    extent: tuple[float, float]
+    size: tuple[int, int]
+    level: bool
+
+    def __init__(
+        self,
+        reference: str = "corners",
+        extent: tuple[float, float] | None = None,
+        size: tuple[int, int] | None = None,
+        level: bool = True,
+    ) -> None:
+        check_choice("reference", reference, REFERENCES)
+        if extent and not all(0.1 <= side <= MAX_EXTENT for side in extent):
+            raise PeriroiError(f"The extent's width and height must each be 0.1 to {MAX_EXTENT}, not {extent}.")
+        shape = extent or size or (4, 3)
+        size = size or (160, round(160 * shape[1] / shape[0]))
+        if not all(8 <= side <= MAX_SIDE and side == int(side) for side in size):
+            raise PeriroiError(f"The size's width and height must each be 8 to {MAX_SIDE} whole pixels, not {size}.")
+        across = 8 if reference == "iris" else 2.4
+        extent = extent or (across, round(across * size[1] / size[0], 6))
+        height = size[0] * extent[1] / extent[0]
+        if abs(height - size[1]) > 1:
+            raise PeriroiError(
+                f"An extent of {extent[0]:g}x{extent[1]:g} would be squeezed to fit {size[0]}x{size[1]} pixels. "
+                f"Use the size {size[0]}x{round(height)}, or give only one of the two."
+            )
+        vars(self).update(
+            reference=reference, extent=tuple(map(float, extent)), size=tuple(map(int, size)), level=level
+        )
+
+    def window(self, eye: Eye) -> Window:
+        """Lay the region on the photo."""
+        # Without levelling, a face on its side is still turned upright, by whole quarter turns.
+        turn = cmath.rect(1, math.radians(eye.roll if self.level else 90 * round(eye.roll / 90)))
+        midpoint, iris = eye.centre, complex(*eye.iris)
+        centre, unit = {
+            "corners": (midpoint, eye.width),
+            "iris": (iris, eye.iris_radius),
+            "iris-width": (iris, eye.width),
+            "corners-iris-y": (turn * complex((midpoint / turn).real, (iris / turn).imag), eye.width),
+        }[self.reference]
+        if not (0 < unit < math.inf and cmath.isfinite(centre)):
+            raise PeriroiError(f"{eye} has no size. It needs two distinct corners and an iris radius above 0.")
+        return Window(centre, turn * unit * self.extent[0] / self.size[0], *self.size)
+
+
+def cut_roi(image: Pixels, eye: Eye, roi: Roi | None = None) -> Pixels:
+    """Cut one eye's region from a uint8 array, grey or with three channels, in one anti-aliased warp.
+
+    Where the region leaves the image, the image's edge repeats. Crops are never mirrored.
+    """
+    return Photo.from_array(image).cut((roi or Roi()).window(eye))

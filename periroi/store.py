@@ -1,0 +1,84 @@
+"""A data set's folder, and the dataset.json that describes it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from periroi.errors import PeriroiError
+from periroi.files import file_hash, write_json
+
+FORMAT = "periroi-dataset"
+FORMAT_VERSION = 1
+DESCRIPTION, MANIFEST, REJECTED, CROPS = "dataset.json", "manifest.csv", "rejected.csv", "crops"
+LEDGER = ".ledger.sqlite"
+
+Description = dict[str, Any]
+
+
+def dataset_folder(manifests: Path, name: str) -> Path:
+    """Return where the data set of this name lies."""
+    if not name.strip(". ") or any(mark in name for mark in "/\\:"):
+        raise PeriroiError(f"{name!r} cannot name a data set. Pass --name with a plain name, such as study.")
+    return manifests / name
+
+
+def is_dataset(folder: Path) -> bool:
+    """Whether periroi wrote this folder. Other tools write a dataset.json too."""
+    try:
+        with (folder / DESCRIPTION).open("rb") as file:
+            return FORMAT.encode() in file.read(2**16)
+    except OSError:
+        return False
+
+
+def enclosing_dataset(path: Path) -> Path | None:
+    """Return the data set that `path` is or lies in, if any."""
+    return next(filter(is_dataset, (path, *path.parents)), None)
+
+
+def read_description(folder: Path) -> Description:
+    """Return a folder's dataset.json, or nothing where periroi wrote none."""
+    if not is_dataset(folder):
+        return {}
+    try:
+        description: Description = json.loads((folder / DESCRIPTION).read_bytes())
+        newer = description["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise PeriroiError(
+            f"{folder / DESCRIPTION} is damaged ({error}). Delete it and crop again with --force."
+        ) from None
+    if newer:
+        raise PeriroiError(f"{folder} was written by a newer periroi. Upgrade periroi to use it.")
+    return description
+
+
+def write_description(folder: Path, description: Description) -> None:
+    write_json(folder / DESCRIPTION, {"format": FORMAT, "format_version": FORMAT_VERSION} | description)
+
+
+def claim(folder: Path, description: Description, force: bool) -> None:
+    """Mark a folder as a data set before crops go into it, so that they are never taken for photos."""
+    if not force:
+        _check_replaceable(folder, description)
+    if not read_description(folder):
+        write_description(folder, description)
+
+
+def _check_replaceable(folder: Path, new: Description) -> None:
+    """Refuse to replace a manifest that the same command would not have written."""
+    manifest, old = folder / MANIFEST, read_description(folder)
+    if not (manifest.exists() or (not old and any((folder / name).exists() for name in (DESCRIPTION, REJECTED)))):
+        return
+    before, after = ({"source": described.get("source"), **described.get("settings", {})} for described in (old, new))
+    changes = [f"{key} {before.get(key)}, now {value}" for key, value in after.items() if before.get(key) != value]
+    if not old:
+        problem = "holds files that periroi did not write"
+    elif changes:
+        problem = f"was made with other settings ({'; '.join(changes)})"
+    elif old.get("labels") and not new["labels"]:
+        problem = f"was made with --labels {old['labels']}, and would lose them"
+    elif old.get("manifest_hash") not in (None, file_hash(manifest)):
+        problem = f"has a {MANIFEST} that was edited, and the edits would be lost"
+    else:
+        return
+    raise PeriroiError(f"{folder} {problem}. Pass --force to replace it, or --name to write another data set.")

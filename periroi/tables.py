@@ -1,0 +1,124 @@
+"""Reads tables as people save them.
+
+The separator may be a comma, semicolon, tab or bar. Titles above the header, empty rows, blanks
+round cells and the letter case of column names make no difference. Every cell is read as text.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+import polars as pl
+
+from periroi import cells
+from periroi.errors import PeriroiError
+
+MAX_BYTES = 2_000_000_000
+MAX_COLUMNS = 1000
+ROW = "#row"  # The column that holds each row's number as a spreadsheet shows it.
+_SEPARATORS = ",;\t|"
+_HEAD_BYTES = 2**17
+
+
+def read_table(
+    path: Path, is_header: Callable[[Collection[str]], bool], needs: str, aliases: Mapping[str, str] | None = None
+) -> pl.DataFrame:
+    """Read a table whose header is the first row of names that `is_header` accepts.
+
+    Names are put in lower case with underscores. A name in `aliases` is replaced, unless the table
+    has its replacement too. `needs` describes the required columns for the error message.
+    """
+    data = read_bytes(path)
+    head = data[:_HEAD_BYTES].decode("utf-8-sig", "ignore")
+    headers = [found for mark in _SEPARATORS if (found := _find_header(head, mark, is_header, aliases or {}))]
+    if not headers:
+        first = head.strip().partition("\n")[0].strip()[:80]
+        raise PeriroiError(
+            f"{path} needs a header row with {needs}. " + (f"It starts: {first!r}" if first else "It is empty.")
+        )
+    line, _, separator, names = min(headers)
+    if repeated := next((name for name in names if name and names.count(name) > 1), None):
+        raise PeriroiError(f"{path} has two columns named {repeated!r}. Rename or remove one.")
+
+    # One spare column shows rows with more cells than the header has.
+    names = [name or f"#{index}" for index, name in enumerate([*names, ""], 1)]
+    try:
+        table = pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            skip_lines=line,
+            schema=dict.fromkeys(names, pl.String),
+            missing_columns="insert",
+            truncate_ragged_lines=True,
+            raise_if_empty=False,
+            eol_char="\n" if "\n" in head else "\r",
+        )
+    except pl.exceptions.PolarsError:
+        raise PeriroiError(f'{path} has a quotation mark (") that does not enclose a whole cell. Mend it.') from None
+    table = table.select(_unguarded(pl.all().fill_null(""))).with_row_index(ROW, line + 1)
+    table = table.filter(pl.any_horizontal(pl.exclude(ROW) != ""))
+    if (overlong := table.filter(pl.col(names[-1]) != "")).height:
+        raise PeriroiError(
+            f"{path}, row {overlong[ROW][0]} has more cells than the header. "
+            f"Put a value that holds {separator!r} in quotation marks, or name the extra column."
+        )
+    return table.select(ROW, *(name for name in names if not name.startswith("#")))
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read a user's text file, which must be UTF-8 and within the size limit."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise PeriroiError(f"{path} is larger than the limit of {MAX_BYTES // 10**9} GB.")
+        data = path.read_bytes()
+        data.decode()
+    except OSError as error:
+        raise PeriroiError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise PeriroiError(f'{path} is not UTF-8 text. Save it again as "CSV UTF-8".') from None
+    return data
+
+
+def numbers(table: pl.DataFrame, columns: Collection[str], path: Path) -> pl.DataFrame:
+    """Turn columns into floats, with null for an empty cell. The decimal mark may be a comma."""
+    with_commas = pl.concat([table[name].filter(table[name].str.contains(",", literal=True)) for name in columns])
+    if len(with_commas) and with_commas.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
+        raise PeriroiError(
+            f"{path}: the comma in {with_commas[0]!r} could mark thousands or decimals. Write numbers as 1234.5."
+        )
+    for name in columns:
+        values = table[name].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        missing = table[name].str.to_lowercase().is_in(["", "na", "n/a", "nan"])
+        if (bad := table.filter(~missing & ~values.is_finite().fill_null(False))).height:
+            raise PeriroiError(f"{path}, row {bad[ROW][0]}: {name} is {bad[name][0]!r}. Write numbers as 1234.5.")
+        table = table.with_columns(values.fill_nan(None))
+    return table
+
+
+def column_name(text: str) -> str:
+    """Return the spelling that periroi uses for a column: "File Name" is file_name."""
+    return re.sub(r"[\s_-]+", "_", text.strip().strip("'#").strip().lower())
+
+
+def _find_header(
+    head: str, separator: str, is_header: Callable[[Collection[str]], bool], aliases: Mapping[str, str]
+) -> tuple[int, int, str, list[str]] | None:
+    """Return the header's last line, minus its column count, the separator and the names."""
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        names = [column_name(cell) for cell in row[:MAX_COLUMNS]]
+        for alias, name in aliases.items():
+            if alias in names and name not in names:
+                names[names.index(alias)] = name
+        if is_header([name for name in names if name]):
+            return reader.line_num, -len(names), separator, names
+    return None
+
+
+def _unguarded(column: pl.Expr) -> pl.Expr:
+    bare = column.str.strip_prefix("'")
+    guarded = column.str.starts_with("'") & bare.str.contains(cells.RISKY)
+    return pl.when(guarded).then(bare).otherwise(column.str.strip_chars())

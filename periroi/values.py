@@ -1,0 +1,15 @@
+"""One spelling for each label value."""
+
+from periroi.geometry import Side
+
+PERSONAL = ("gender", "ethnicity")  # Labels of a person rather than of a photo.
+SIDE_NAMES: dict[str, Side] = {"right": "right", "r": "right", "left": "left", "l": "left"}
+_UNKNOWN = {"unknown", "n/a", "na", "nan", "null", "?", "-", r"\n"}
+_GENDERS = {"m": "male", "male": "male", "f": "female", "female": "female"}
+
+
+def clean_label(column: str, value: str) -> str:
+    """Spell M, m and Male as male, likewise female, and an unknown gender or ethnicity as empty."""
+    if column in PERSONAL and value.lower() in _UNKNOWN:
+        return ""
+    return _GENDERS.get(value.lower(), value) if column == "gender" else value
