@@ -4,24 +4,50 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from periroi.checking import CheckSummary, Finding, check
     from periroi.cropping import CropSummary, crop
     from periroi.cropping.eyes import EyeCrop, find_eyes
     from periroi.errors import PeriroiError
     from periroi.geometry import Eye
+    from periroi.protocols import ProtocolSummary, protocol
+    from periroi.reports.inspection import InspectSummary, inspect
     from periroi.roi import Roi, cut_roi
 
-__all__ = ["CropSummary", "Eye", "EyeCrop", "PeriroiError", "Roi", "crop", "cut_roi", "find_eyes"]
+__all__ = [
+    "CheckSummary",
+    "CropSummary",
+    "Eye",
+    "EyeCrop",
+    "Finding",
+    "InspectSummary",
+    "PeriroiError",
+    "ProtocolSummary",
+    "Roi",
+    "check",
+    "crop",
+    "cut_roi",
+    "find_eyes",
+    "inspect",
+    "protocol",
+]
 
 # Names load on first use, so that `periroi --help` imports no image library.
 _HOMES = {
+    "CheckSummary": "checking",
     "CropSummary": "cropping",
     "Eye": "geometry",
     "EyeCrop": "cropping.eyes",
+    "Finding": "checking",
+    "InspectSummary": "reports.inspection",
     "PeriroiError": "errors",
+    "ProtocolSummary": "protocols",
     "Roi": "roi",
+    "check": "checking",
     "crop": "cropping",
     "cut_roi": "roi",
     "find_eyes": "cropping.eyes",
+    "inspect": "reports.inspection",
+    "protocol": "protocols",
 }
 
 

@@ -5,8 +5,11 @@ from collections.abc import Collection
 from periroi.errors import PeriroiError
 
 REFERENCES = ("corners", "iris", "iris-width", "corners-iris-y")
-LAYOUTS = ("frgc", "lfw", "folders", "flat")
+LAYOUTS = ("frgc", "ubipr", "ubiris", "lfw", "folders", "flat")
+INPUTS = ("faces", "eyes")
 FACES = ("subject", "all")
+WORLDS = ("open", "closed")
+CLASSES = ("eye", "person")
 MIN_CONFIDENCE = 0.1
 MIN_FACE = 20
 MANIFESTS = "manifests"

@@ -6,6 +6,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from periroi.errors import PeriroiError
 
 AnyPath = str | os.PathLike[str]
 
@@ -33,6 +36,18 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
 def write_json(path: Path, value: object) -> None:
     with replacing(path, durable=True) as partial:
         partial.write_bytes(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Read one of periroi's JSON files, unless a later release wrote it."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        newer = content["format_version"] > newest
+    except (ValueError, KeyError, TypeError) as error:
+        raise PeriroiError(f"{path} is damaged ({error}). Delete it, and make it again with --force.") from None
+    if newer:
+        raise PeriroiError(f"{path} was written by a newer periroi. Upgrade periroi to use it.")
+    return content
 
 
 def digest(data: bytes) -> str:

@@ -16,7 +16,11 @@ class Annotation(NamedTuple):
 
 
 class Hints(NamedTuple):
-    """`annotations` replace detection. `centres`, the subject's two eye centres, guide it."""
+    """`annotations` replace detection. `centres`, the subject's two eye centres, guide it.
+
+    `side` is the eye that the image shows, should it show only one.
+    """
 
     annotations: tuple[Annotation, ...] = ()
     centres: tuple[complex, complex] | None = None
+    side: Side | None = None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from periroi import manifest
 from periroi.datasets import Source
-from periroi.datasets.record import Record
+from periroi.datasets.record import Labels, Record
 from periroi.errors import PeriroiError
 from periroi.matching import FILE_ALIASES, match_files, match_subjects
 from periroi.tables import ROW, read_table
@@ -21,8 +21,6 @@ _ALIASES = {
     "race": "ethnicity",
 }
 _KEYS = ("source", "subject", "id", "name")  # The first that a table has is the one joined on.
-
-Labels = dict[str, str]
 
 
 class Join(NamedTuple):

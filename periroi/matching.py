@@ -36,7 +36,7 @@ def match_files(names: Collection[str], root: Path, images: Sequence[str], table
     return matches
 
 
-def match_subjects(names: Iterable[str], subjects: Collection[str], table: Path) -> dict[str, str]:
+def match_subjects(names: Iterable[str], subjects: Collection[str], table: Path | str) -> dict[str, str]:
     """Map each name that is a subject's, in any letter case, to that subject."""
     folded = defaultdict(list)
     for subject in sorted(subjects):
@@ -78,7 +78,7 @@ def _share_a_folder(paths: Collection[str]) -> bool:
     return all("/" in path for path in paths) and len({path.partition("/")[0] for path in paths}) == 1
 
 
-def _only(name: str, fits: list[str], table: Path) -> str:
+def _only(name: str, fits: list[str], table: Path | str) -> str:
     if len(fits) > 1:
         raise PeriroiError(f"{name!r} in {table} fits both {fits[0]!r} and {fits[1]!r}. Spell it out as one of those.")
     return fits[0]

@@ -1,11 +1,11 @@
 """A data set's folder, and the dataset.json that describes it."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from periroi.errors import PeriroiError
-from periroi.files import file_hash, write_json
+from periroi.files import AnyPath, file_hash, read_versioned, write_json
+from periroi.wording import changes, quote
 
 FORMAT = "periroi-dataset"
 FORMAT_VERSION = 1
@@ -20,6 +20,24 @@ def dataset_folder(manifests: Path, name: str) -> Path:
     if not name.strip(". ") or any(mark in name for mark in "/\\:"):
         raise PeriroiError(f"{name!r} cannot name a data set. Pass --name with a plain name, such as study.")
     return manifests / name
+
+
+def find_manifest(name: AnyPath, manifests: Path) -> Path:
+    """Return the manifest of a data set, given its name, its folder or the CSV file itself."""
+    for path in (manifests / name / MANIFEST, Path(name) / MANIFEST, Path(name)):
+        if path.is_file():
+            return path
+    if is_dataset(manifests / name):
+        raise PeriroiError(f"The cropping of {name} has not finished. Run its periroi crop command again.")
+    known = ", ".join(path.parent.name for path in all_manifests(manifests)) or "none"
+    raise PeriroiError(
+        f"There is no data set {str(name)!r} in {manifests} (it holds: {known}). "
+        f"Make it with: periroi crop PHOTOS --name {quote(name)}"
+    )
+
+
+def all_manifests(manifests: Path) -> list[Path]:
+    return sorted(manifests.glob(f"*/{MANIFEST}"))
 
 
 def is_dataset(folder: Path) -> bool:
@@ -38,18 +56,12 @@ def enclosing_dataset(path: Path) -> Path | None:
 
 def read_description(folder: Path) -> Description:
     """Return a folder's dataset.json, or nothing where periroi wrote none."""
-    if not is_dataset(folder):
-        return {}
-    try:
-        description: Description = json.loads((folder / DESCRIPTION).read_bytes())
-        newer = description["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError) as error:
-        raise PeriroiError(
-            f"{folder / DESCRIPTION} is damaged ({error}). Delete it and crop again with --force."
-        ) from None
-    if newer:
-        raise PeriroiError(f"{folder} was written by a newer periroi. Upgrade periroi to use it.")
-    return description
+    return read_versioned(folder / DESCRIPTION, FORMAT_VERSION) if is_dataset(folder) else {}
+
+
+def layout_of(manifest: Path) -> str:
+    """Return the layout that a manifest was cropped from, or nothing for one that a user wrote."""
+    return str(read_description(manifest.parent).get("settings", {}).get("layout", ""))
 
 
 def write_description(folder: Path, description: Description) -> None:
@@ -70,11 +82,10 @@ def _check_replaceable(folder: Path, new: Description) -> None:
     if not (manifest.exists() or (not old and any((folder / name).exists() for name in (DESCRIPTION, REJECTED)))):
         return
     before, after = ({"source": described.get("source"), **described.get("settings", {})} for described in (old, new))
-    changes = [f"{key} {before.get(key)}, now {value}" for key, value in after.items() if before.get(key) != value]
     if not old:
         problem = "holds files that periroi did not write"
-    elif changes:
-        problem = f"was made with other settings ({'; '.join(changes)})"
+    elif changed := changes(before, after):
+        problem = f"was made with other settings ({changed})"
     elif old.get("labels") and not new["labels"]:
         problem = f"was made with --labels {old['labels']}, and would lose them"
     elif old.get("manifest_hash") not in (None, file_hash(manifest)):

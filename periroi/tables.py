@@ -6,6 +6,7 @@ round cells and the letter case of column names make no difference. Every cell i
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -68,6 +69,12 @@ def read_table(
     return table.select(ROW, *(name for name in names if not name.startswith("#")))
 
 
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Write a table as CSV, with the text that a spreadsheet would run guarded."""
+    table = table.drop(ROW, strict=False).with_columns(_guarded(pl.col(pl.String)).replace("", None))
+    table.rename(cells.guard).write_csv(path, line_terminator="\r\n")
+
+
 def read_bytes(path: Path) -> bytes:
     """Read a user's text file, which must be UTF-8 and within the size limit."""
     try:
@@ -82,19 +89,33 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
+def read_lines(path: Path, most: int | None = None) -> list[tuple[int, list[str]]]:
+    """Return the number and the filled cells of each line of a list that need have no header."""
+    lines = io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig")
+    split = ((number, re.split(f"[{_SEPARATORS}]", line)) for number, line in enumerate(lines, 1))
+    filled = ((number, [*filter(None, (cell.strip().strip('"').strip() for cell in row))]) for number, row in split)
+    return [*itertools.islice((line for line in filled if line[1]), most)]
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    """Return a column's finite numbers, with null for any other cell. The decimal mark may be a comma."""
+    values = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return values.set(~values.is_finite().fill_null(False), None)
+
+
 def numbers(table: pl.DataFrame, columns: Collection[str], path: Path) -> pl.DataFrame:
-    """Turn columns into floats, with null for an empty cell. The decimal mark may be a comma."""
+    """Turn columns into floats, with null for an empty cell. Any other cell is an error."""
     with_commas = pl.concat([table[name].filter(table[name].str.contains(",", literal=True)) for name in columns])
     if len(with_commas) and with_commas.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
         raise PeriroiError(
             f"{path}: the comma in {with_commas[0]!r} could mark thousands or decimals. Write numbers as 1234.5."
         )
     for name in columns:
-        values = table[name].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        values = as_numbers(table[name])
         missing = table[name].str.to_lowercase().is_in(["", "na", "n/a", "nan"])
-        if (bad := table.filter(~missing & ~values.is_finite().fill_null(False))).height:
+        if (bad := table.filter(~missing & values.is_null())).height:
             raise PeriroiError(f"{path}, row {bad[ROW][0]}: {name} is {bad[name][0]!r}. Write numbers as 1234.5.")
-        table = table.with_columns(values.fill_nan(None))
+        table = table.with_columns(values)
     return table
 
 
@@ -116,6 +137,11 @@ def _find_header(
         if is_header([name for name in names if name]):
             return reader.line_num, -len(names), separator, names
     return None
+
+
+def _guarded(column: pl.Expr) -> pl.Expr:
+    risky = column.str.contains(cells.RISKY) & ~column.str.contains(cells.NUMBER)
+    return pl.when(risky).then("'" + column).otherwise(column).name.keep()
 
 
 def _unguarded(column: pl.Expr) -> pl.Expr:

@@ -5,11 +5,14 @@ from typing import Any
 
 import click
 
-from periroi.cli.crop import crop
+from periroi.cli import check, crop, inspect, protocol
 from periroi.errors import PeriroiError
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # In the order of use.
+
     def invoke(self, ctx: click.Context) -> Any:
         warnings.filterwarnings("ignore", module="PIL")
         try:
@@ -22,7 +25,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[crop], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands,
+    commands=[crop.crop, inspect.inspect, protocol.protocol, check.check],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="periroi")
 def main() -> None:

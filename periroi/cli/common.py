@@ -4,7 +4,7 @@ import dataclasses
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,7 +35,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
         return
     from rich import console, progress
 
-    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
@@ -45,9 +45,3 @@ def report(summary: Any, as_json: bool, lines: Iterator[str]) -> None:
     """Print a command's summary."""
     text = json.dumps(dataclasses.asdict(summary), indent=2, default=str) if as_json else "\n".join(lines)
     click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text))
-
-
-def some(names: Sequence[str]) -> str:
-    """List the first few names."""
-    more = f" and {len(names) - 8:,} more (--json lists all)" if len(names) > 8 else ""
-    return ", ".join(names[:8]) + more

@@ -7,8 +7,8 @@ import click
 
 import periroi
 from periroi import choices
-from periroi.cli.common import dimensions, json_option, manifests_option, progress_bar, report, some
-from periroi.wording import count
+from periroi.cli.common import dimensions, json_option, manifests_option, progress_bar, report
+from periroi.wording import command, count, some
 
 
 @click.command(context_settings={"show_default": True})
@@ -17,6 +17,7 @@ from periroi.wording import count
 @click.option("--labels", metavar="FILE", help="A table to join by subject or by file name.")
 @click.option("--landmarks", metavar="FILE", help="A table of eye corners to use instead of detection.")
 @click.option("--layout", type=click.Choice(choices.LAYOUTS), help="How the photos lie.  [default: recognised]")
+@click.option("--input", type=click.Choice(choices.INPUTS), help="What the images show.  [default: the layout's]")
 @click.option("--population", help="Whose subject ids these are.  [default: the layout's or folder's name]")
 @click.option("--reference", type=click.Choice(choices.REFERENCES), default="corners", help="What places the region.")
 @click.option("--extent", metavar="WxH", callback=dimensions, help="The region, in eye widths.  [default: 2.4x1.8]")
@@ -34,10 +35,10 @@ def crop(source: str, as_json: bool, **options: Any) -> None:
     """Crop the eyes in SOURCE, a folder or one photo, and write their manifest."""
     with progress_bar("Cropping") as progress:
         summary = periroi.crop(source, progress=progress, **options)
-    report(summary, as_json, _lines(summary))
+    report(summary, as_json, _lines(summary, options["manifests"]))
 
 
-def _lines(summary: "periroi.CropSummary") -> Iterator[str]:
+def _lines(summary: "periroi.CropSummary", manifests: str) -> Iterator[str]:
     subjects = count(summary.subjects, "subject") if summary.subjects else "unknown subjects"
     yield (
         f"Cropped {count(summary.eyes, 'eye')} of {subjects} from {summary.cropped:,} of "
@@ -56,4 +57,4 @@ def _lines(summary: "periroi.CropSummary") -> Iterator[str]:
         if names:
             yield f"{title}: {some(names)}"
     yield f"Wrote {summary.manifest}"
-    yield f"Next: look through {summary.folder / 'crops'}"
+    yield f"Next: {command('inspect', summary.name, manifests=manifests)}"

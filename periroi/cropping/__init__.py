@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from periroi import store
+from periroi import datasets, store
 from periroi.choices import LAYOUTS, MANIFESTS, MIN_CONFIDENCE, MIN_FACE, check_choice
 from periroi.cropping.job import Cropper, Job
 from periroi.cropping.ledger import Ledger, open_ledger
@@ -55,6 +55,7 @@ def crop(
     name: str | None = None,
     manifests: AnyPath = MANIFESTS,
     layout: str | None = None,
+    input: str | None = None,
     population: str | None = None,
     labels: AnyPath | None = None,
     landmarks: AnyPath | None = None,
@@ -87,7 +88,11 @@ def crop(
         photos = open_source(Path(source), layout)
         photos = photos._replace(population=population or photos.population)
         photos, unused_labels, unlabelled, unused_landmarks = _join_tables(photos, labels, landmarks)
-        settings = Settings(Roi(reference, extent, size, level), faces, min_face, min_confidence, not landmarks)
+        defaults = datasets.LAYOUTS[photos.layout]
+        roi = Roi(reference, extent, size, level)
+        if defaults.extent and not extent and reference != "iris":
+            roi = Roi(reference, (defaults.extent, round(defaults.extent * roi.size[1] / roi.size[0], 6)), size, level)
+        settings = Settings(roi, faces, min_face, min_confidence, input or defaults.input, detect=not landmarks)
         recipe = settings.as_json() | {"locator": file_hash(EYE_LOCATOR)[:16]}
         description = {
             "source": str(photos.root if path.is_dir() else photos.root / path.name),

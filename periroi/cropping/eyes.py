@@ -12,13 +12,15 @@ from periroi.geometry import Eye
 from periroi.hints import Hints
 from periroi.images import Pixels, read_file
 from periroi.locate.annotated import complete
+from periroi.locate.closeups import find_closeup, find_strip
 from periroi.locate.eyes import WIDTH_PER_DISTANCE
-from periroi.locate.faces import find_annotated, find_people
+from periroi.locate.faces import Person, find_annotated, find_people
 from periroi.locate.nets import Nets, load_nets
 from periroi.photo import Photo
 from periroi.roi import Roi
 
 _TYPICAL_EYE = 1 / 20  # An eye's width in a head-and-shoulders portrait, as a share of the shorter side.
+_TYPICAL_CLOSEUP = 0.35  # And in an image of one eye, as a share of the width.
 MIN_EYE_WIDTH = 3
 
 
@@ -44,6 +46,7 @@ def find_eyes(
     image: AnyPath | Pixels,
     roi: Roi | None = None,
     *,
+    input: str = "faces",
     faces: str = "subject",
     min_face: int = MIN_FACE,
     min_confidence: float = MIN_CONFIDENCE,
@@ -54,7 +57,7 @@ def find_eyes(
     The options are those of `crop`. Eyes that `crop` would reject are left out, so an image with no
     face gives an empty list. A file that cannot be read raises `PeriroiError`.
     """
-    settings, nets = Settings(roi or Roi(), faces, min_face, min_confidence), load_nets(device)
+    settings, nets = Settings(roi or Roi(), faces, min_face, min_confidence, input), load_nets(device)
     try:
         photo = (
             Photo.from_bytes(read_file(Path(image)))
@@ -70,29 +73,36 @@ def find_eyes(
 def locate(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> tuple[list[Found], int]:
     """Return the eyes that the settings ask for, and the number of faces seen."""
     if hints.annotations:
-        return _annotated(photo, hints, settings, nets), 1
-    everybody = settings.faces == "all"
-    if (
-        hints.centres
-        and all(map(photo.holds, hints.centres))
-        and abs(hints.centres[0] - hints.centres[1]) > MIN_EYE_WIDTH
-    ):
-        _decode_for_eye(photo, settings.roi, WIDTH_PER_DISTANCE * abs(hints.centres[0] - hints.centres[1]))
-        people = find_annotated(photo, nets, hints.centres, settings.min_face, everybody)
+        _decode_for_eye(photo, settings.roi, min(abs(eye.outer - eye.inner) for eye in hints.annotations))
+        annotated = complete(photo, nets.eye, hints)
+        eyes = [Found(eye, 0, "annotated", mended, _fault(photo, eye, 0)) for eye, mended in annotated]
+        if not (settings.detect and any(found.fault for found in eyes)):
+            return eyes, int(settings.input == "faces")
+    if settings.input == "eyes":
+        _decode_for_eye(photo, settings.roi, _TYPICAL_CLOSEUP * photo.width)
+        faces, seen = [find_closeup(photo, nets, hints.side)], 0
     else:
-        _decode_for_eye(photo, settings.roi, _TYPICAL_EYE * min(photo.width, photo.height))
-        people = find_people(photo, nets, settings.min_face, everybody)
+        people = _people(photo, hints, settings, nets)
+        faces, seen = [list(person.eyes) for person in people], len(people)
+        unsure = not (people and people[0].settled)
+        if unsure and not hints.centres and photo.width > 1.5 * photo.height and (strip := find_strip(photo, nets.eye)):
+            faces, seen = [strip], 0
     return [
         Found(eye, face, "detected", "", _fault(photo, eye, settings.min_confidence))
-        for face, person in enumerate(people if everybody else people[:1])
-        for eye in person.eyes
-    ], len(people)
+        for face, pair in enumerate(faces if settings.faces == "all" else faces[:1])
+        for eye in pair
+    ], seen
 
 
-def _annotated(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> list[Found]:
-    _decode_for_eye(photo, settings.roi, min(abs(eye.outer - eye.inner) for eye in hints.annotations))
-    eyes = complete(photo, nets.eye, hints.annotations)
-    return [Found(eye, 0, "annotated", mended, _fault(photo, eye, 0)) for eye, mended in eyes]
+def _people(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> list[Person]:
+    everybody = settings.faces == "all"
+    if hints.centres and all(map(photo.holds, hints.centres)):
+        width = WIDTH_PER_DISTANCE * abs(hints.centres[0] - hints.centres[1])
+        if width >= MIN_EYE_WIDTH:
+            _decode_for_eye(photo, settings.roi, width)
+            return find_annotated(photo, nets, hints.centres, settings.min_face, everybody)
+    _decode_for_eye(photo, settings.roi, _TYPICAL_EYE * min(photo.width, photo.height))
+    return find_people(photo, nets, settings.min_face, everybody)
 
 
 def _decode_for_eye(photo: Photo, roi: Roi, width: float) -> None:

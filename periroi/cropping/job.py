@@ -98,7 +98,9 @@ class Cropper(NamedTuple):
         size, least = f"{photo.width}x{photo.height}", self.settings.min_face
         if min(photo.width, photo.height) < least:
             return Rejected("too_small", f"{size} pixels cannot hold a face of {least}")
-        return Rejected("no_face", f"no face of {least} pixels or more, any way up, in {size} pixels")
+        return Rejected(
+            "no_face", f"no face of {least} pixels or more, any way up; a close-up of one eye needs --input eyes"
+        )
 
     def _save(self, path: str, pixels: Pixels) -> int:
         target = self.folder / path

@@ -52,7 +52,8 @@ def _write_tables(source: Source, ledger: Ledger, rows_file: TextIO, rejections_
         record, outcome = source.read(image), ledger.outcome(image)
         origin = {"source": image, "photo": image, "source_hash": outcome.source_hash, "population": source.population}
         for eye in outcome.rows:
-            row = {**origin, **eye, **(record.labels if eye["face"] == 0 else {})}
+            labels = record.labels | record.eye_labels.get(eye["side"], {})
+            row = origin | eye | (labels if eye["face"] == 0 else {"photo": labels.get("photo", image)})
             write_row(row.get(column, "") for column in columns)
             counts.subjects.update(filter(None, [row.get("subject")]))
         for side, reason, detail in outcome.rejections:

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from periroi.choices import FACES, MIN_CONFIDENCE, MIN_FACE, check_choice
+from periroi.choices import FACES, INPUTS, MIN_CONFIDENCE, MIN_FACE, check_choice
 from periroi.errors import PeriroiError
 from periroi.roi import Roi
 
@@ -17,9 +17,11 @@ class Settings:
     faces: str = "subject"
     min_face: int = MIN_FACE
     min_confidence: float = MIN_CONFIDENCE
+    input: str = "faces"
     detect: bool = True
 
     def __post_init__(self) -> None:
+        check_choice("input", self.input, INPUTS)
         check_choice("faces", self.faces, FACES)
         if not self.min_face >= 12:
             raise PeriroiError(f"The smallest face must be 12 pixels or more, not {self.min_face}.")

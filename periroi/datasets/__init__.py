@@ -1,11 +1,10 @@
 """Finds the photos of a source, and the reader for the way in which they are laid out."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from periroi.datasets import folders, frgc, lfw
+from periroi.datasets import folders, frgc, lfw, ubi
 from periroi.datasets.record import Reader
 from periroi.datasets.walk import list_images
 from periroi.errors import PeriroiError
@@ -15,20 +14,26 @@ from periroi.store import enclosing_dataset
 class Layout(NamedTuple):
     """A way to lay photos out on disk.
 
-    It is recognised when most paths match `typical`. Paths that match `not_photos` are left out.
+    `fits` recognises it from a sample of the images, `photos` leaves out images that are not photos,
+    and `open` returns its reader. The rest are its defaults; `extent` is the ROI's width in eye widths.
     """
 
+    fits: Callable[[Path, Sequence[str]], bool]
     open: Callable[[Path, Sequence[str]], Reader]
+    photos: Callable[[Sequence[str]], list[str]] = list
     population: str = ""
-    typical: re.Pattern[str] | None = None
-    not_photos: re.Pattern[str] | None = None
+    input: str = "faces"
+    extent: float | None = None
 
 
+# The first layout that fits is chosen.
 LAYOUTS = {
-    "frgc": Layout(frgc.read_frgc, "frgc", frgc.TYPICAL, frgc.NOT_PHOTOS),
-    "lfw": Layout(lfw.read_lfw, "lfw", lfw.TYPICAL),
-    "folders": Layout(folders.read_folders),
-    "flat": Layout(folders.read_flat),
+    "frgc": Layout(frgc.is_frgc, frgc.read_frgc, frgc.frgc_photos, "frgc"),
+    "ubipr": Layout(ubi.is_ubipr, ubi.read_ubipr, ubi.ubipr_photos, "ubi", "eyes"),
+    "ubiris": Layout(ubi.is_ubiris, ubi.read_ubiris, ubi.ubiris_photos, "ubi", "eyes", extent=1.2),
+    "lfw": Layout(lfw.is_lfw, lfw.read_lfw, population="lfw"),
+    "folders": Layout(folders.is_folders, folders.read_folders),
+    "flat": Layout(lambda root, sample: True, folders.read_flat),
 }
 
 
@@ -49,18 +54,10 @@ def open_source(path: Path, layout: str | None = None) -> Source:
     if dataset := enclosing_dataset(path.resolve()):
         raise PeriroiError(f"{path} is periroi's own output, in {dataset}. Name the original photos instead.")
     root, images = (path.resolve(), list_images(path)) if path.is_dir() else (path.parent.resolve(), [path.name])
-    layout = layout or _recognise(root, images)
+    sample = images[:: len(images) // 2000 + 1]
+    layout = layout or next(name for name, known in LAYOUTS.items() if known.fits(root, sample))
     chosen = LAYOUTS[layout]
-    if chosen.not_photos:
-        images = [image for image in images if not chosen.not_photos.search(image)]
+    images = chosen.photos(images)
     if not images:
         raise PeriroiError(f"{path} holds no photos. periroi looks for files such as .jpg, .png, .tif and .bmp.")
     return Source(root, layout, chosen.population or root.name, images, chosen.open(root, images))
-
-
-def _recognise(root: Path, images: Sequence[str]) -> str:
-    sample = [f"{root.name}/{image}" for image in images[:: len(images) // 2000 + 1]]
-    for name, layout in LAYOUTS.items():
-        if layout.typical and sum(bool(layout.typical.search(image)) for image in sample) > len(sample) / 2:
-            return name
-    return "folders" if folders.is_folders(images) else "flat"

@@ -5,24 +5,33 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from periroi.datasets.record import Reader, Record
+from periroi.datasets.record import Reader, Record, mostly
 from periroi.errors import PeriroiError
 from periroi.hints import Hints
 from periroi.values import clean_label
 
-TYPICAL = re.compile(r"(?:^|/)(\d{5})d\d+\.\w+$", re.IGNORECASE)
-NOT_PHOTOS = re.compile(r"(?:^|/)(?:(?:Fall|Spring)\d{4}range|BEE_DIST)/", re.IGNORECASE)
+_NAME = re.compile(r"(?:^|/)(\d{5})d\d+\.\w+$", re.IGNORECASE)
+_NOT_PHOTOS = re.compile(r"(?:^|/)(?:(?:Fall|Spring)\d{4}range|BEE_DIST)/", re.IGNORECASE)
 _SEASON = re.compile(r".*/((?:Fall|Spring)\d{4})/(?:(\d{4}-\d{3})/)?", re.IGNORECASE)
 _BEE = ("BEE_DIST/FRGC2.0", "BEE_DIST/linux/FRGC/FRGC2.0", "linux/FRGC/BEE_DIST/FRGC2.0")
 
 
-def read_frgc(root: Path, sources: Sequence[str]) -> Reader:
+def is_frgc(root: Path, sample: Sequence[str]) -> bool:
+    return mostly(_NAME, frgc_photos(sample))
+
+
+def frgc_photos(images: Sequence[str]) -> list[str]:
+    """Leave out the 3D scans' textures and the documentation's pictures."""
+    return [image for image in images if not _NOT_PHOTOS.search(image)]
+
+
+def read_frgc(root: Path, images: Sequence[str]) -> Reader:
     """Read subjects from the file names, and all else from whatever metadata is there."""
     recordings = _recordings(root)
     people = _people(root)
 
     def read(source: str) -> Record:
-        name = TYPICAL.search(source)
+        name = _NAME.search(source)
         if not name:
             return Record(source)
         place = _SEASON.match(f"{root.as_posix()}/{source}")

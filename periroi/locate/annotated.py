@@ -3,21 +3,27 @@
 import dataclasses
 from collections.abc import Sequence
 
-from periroi.geometry import Eye, opposite, point, roll_between
-from periroi.hints import Annotation
+from periroi.geometry import Eye, Side, opposite, point, roll_between
+from periroi.hints import Annotation, Hints
 from periroi.locate.eyes import Guess, Sighting, look
 from periroi.locate.nets import Net
 from periroi.photo import Photo
 
+_VOTE = 30  # The odds by which one label's word outweighs the picture's.
 
-def complete(photo: Photo, net: Net, annotations: Sequence[Annotation]) -> list[tuple[Eye, str]]:
-    """Return each eye, with what was mended in its annotation: "side", "corners", both or nothing."""
-    mended = _mend_pair(photo, net, *annotations) if len(annotations) == 2 else [_mend_one(photo, net, *annotations)]
+
+def complete(photo: Photo, net: Net, hints: Hints) -> list[tuple[Eye, str]]:
+    """Return each annotated eye, with what was mended in it: "side", "corners", both or nothing."""
+    annotations = hints.annotations
+    if len(annotations) == 2:
+        mended, filed_as = _mend_pair(photo, net, *annotations), None
+    else:
+        mended, filed_as = [_mend_one(photo, net, annotations[0], hints.side)], hints.side
     roll = roll_between(*(_centre(eye) for eye in sorted(mended, key=_is_left))) if len(mended) == 2 else 0.0
     eyes = []
     for given, eye, seen in zip(annotations, mended, _look(photo, net, mended), strict=True):
         located = seen.to_eye(roll)
-        faults = {"side": eye.side != given.side, "corners": eye.outer != given.outer}
+        faults = {"side": opposite(eye.side) in (given.side, filed_as), "corners": eye.outer != given.outer}
         completed = dataclasses.replace(
             located,
             outer=point(eye.outer),
@@ -40,13 +46,14 @@ def _mend_pair(photo: Photo, net: Net, right: Annotation, left: Annotation) -> l
     return max(pair, [*map(_side_swapped, pair)], key=lambda eyes: sum(s.confidence for s in _look(photo, net, eyes)))
 
 
-def _mend_one(photo: Photo, net: Net, eye: Annotation) -> Annotation:
-    """A right eye's outer corner is on the image's left. If not, the picture tells which label is wrong."""
-    if _axis(eye).real >= 0:
+def _mend_one(photo: Photo, net: Net, eye: Annotation, filed_as: Side | None) -> Annotation:
+    """A right eye's outer corner is on the image's left. Where the labels disagree, the picture votes too."""
+    votes = [eye.side, "right" if eye.outer.real <= eye.inner.real else "left", filed_as]
+    if opposite(eye.side) not in votes:
         return eye
-    same_side = _corners_swapped(eye)
-    as_given, as_other = _look(photo, net, [same_side, _side_swapped(eye)])
-    return same_side if as_given.other_side < as_other.other_side else _side_swapped(eye)
+    readings = [option if _axis(option).real >= 0 else _corners_swapped(option) for option in (eye, _side_swapped(eye))]
+    doubts = [seen.other_side + 1e-4 for seen in _look(photo, net, readings)]
+    return min(zip(readings, doubts, strict=True), key=lambda pair: pair[1] / _VOTE ** votes.count(pair[0].side))[0]
 
 
 def _look(photo: Photo, net: Net, eyes: Sequence[Annotation]) -> list[Sighting]:

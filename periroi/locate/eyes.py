@@ -19,6 +19,7 @@ from periroi.photo import Photo
 WIDTH, HEIGHT = 64, 48
 EYE_PIXELS = 28
 WIDTH_PER_DISTANCE = 0.45  # A typical eye's width, as a share of the distance between the eyes.
+CLEAR = 0.8  # The confidence above which an eye counts as evidence of a face.
 _MAX_PASSES = 4
 
 
@@ -97,6 +98,12 @@ def locate_pair(photo: Photo, net: Net, right: complex, left: complex, least_wid
         right, left = first.centre, second.centre
     roll = roll_between(right, left)
     return first.to_eye(roll), second.to_eye(roll)
+
+
+def are_a_pair(right: Eye, left: Eye) -> bool:
+    """Whether two eyes have the widths that their distance calls for."""
+    distance = abs(left.centre - right.centre)
+    return all(0.25 * distance < eye.width < 0.75 * distance for eye in (right, left))
 
 
 def _well_framed(old: Guess, new: Guess) -> bool:

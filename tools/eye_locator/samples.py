@@ -15,15 +15,8 @@ from periroi.photo import Photo
 
 MIDDLE = complex(WIDTH - 1, HEIGHT - 1) / 2
 SET_SHARES = {"lfw": 0.76, "london": 0.14, "imm": 0.10}
-KIND_SHARES = {
-    "near": 0.48,
-    "far": 0.30,
-    "mirrored": 0.06,
-    "absent": 0.06,
-    "turned": 0.03,
-    "hidden": 0.06,
-    "real": 0.01,
-}
+KIND_SHARES = {"near": 0.54, "far": 0.3, "mirrored": 0.05, "absent": 0.03, "turned": 0.02, "hidden": 0.05, "real": 0.01}
+NON_EYES = {"absent": 0.6, "turned": 0.3, "hidden": 0.1}
 
 with open(Path(__file__).with_name("sunglasses.csv"), newline="") as _file:
     SUNGLASSES = {row["source"]: row["lenses"] for row in csv.DictReader(_file)}
@@ -68,7 +61,7 @@ class Samples:
         eye, axis = MIDDLE + (points[0] + points[1]) / 2, points[1] - points[0]
         if kind == "hidden":
             self.hide(patch, eye, axis)
-        elif kind in ("near", "far"):
+        elif kind in ("near", "far") or (kind in ("absent", "turned") and abs(eye - MIDDLE) < WIDTH):
             self.distract(patch, eye, axis, MIDDLE + points[2])
         if rng.random() < (0.5 if wide else 0.12):
             cut_to_frame(rng, patch, eye, abs(axis))
@@ -93,11 +86,13 @@ class Samples:
         else:
             zoom, tilt, shift = np.exp(rng.normal(0, 0.13)), rng.normal(0, 0.08), rng.normal(0, 0.09, 2)
         if kind == "turned":
-            tilt = rng.uniform(1.3, 2 * np.pi - 1.3)
+            tilt = rng.choice([rng.uniform(1.3, 2 * np.pi - 1.3), rng.normal(np.pi, 0.2)])
+        elif kind == "absent":
+            tilt += rng.choice([0, 0, 1, 2, 3]) * np.pi / 2
         step = cmath.rect(zoom * width / EYE_PIXELS, tilt + cmath.phase(centres[1] - centres[0]))
         centre = centres[side] + step * EYE_PIXELS * complex(*shift.clip(-0.6, 0.6))
         while kind == "absent" and abs(centres - centre).min() < width * max(1.05, zoom):
-            centre = centres[side] + width * complex(*rng.normal(0, 3, 2))
+            centre = centres[side] + width * complex(*rng.normal(0, rng.choice([1.2, 3]), 2))
         return Window(centre, step, WIDTH, HEIGHT, (side == 1) != (kind == "mirrored"))
 
     def scene(self):

@@ -23,7 +23,7 @@ from periroi.photo import Photo
 DATA, WHEEL, OUT = map(Path, sys.argv[1:])
 # London's and IMM's annotators put the corners in different places. The locator learns one convention
 # between them, so that its corners do not move with a camera's look.
-CONVENTION = {"london": 0.85, "imm": 0.15}
+CONVENTION = {"london": 0.92, "imm": 0.08}
 
 
 def teacher(name):

@@ -10,13 +10,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from samples import Samples
+from samples import NON_EYES, Samples
 from torch import nn
 from torch.nn import functional
 
 from periroi.locate.convert import Graph
 
-BATCH = 128
+BATCH = 116
+HARD, HARD_FROM = 12, 48  # Each batch also gets the non-eyes that look most like eyes, out of a larger draw.
 NOISE_FLOOR = 16.0  # Added to a patch's variance, so that a flat patch is not stretched into noise.
 
 
@@ -97,6 +98,13 @@ def loss(output, target, weight):
 
 
 @torch.no_grad()
+def hard_non_eyes(model, samples):
+    drawn = [*map(torch.from_numpy, samples.batch(HARD_FROM, NON_EYES))]
+    hardest = model(drawn[0])[:, 7].topk(HARD).indices
+    return [part[hardest] for part in drawn]
+
+
+@torch.no_grad()
 def validate(model, patches, target, weight):
     output, visible = model(patches), target[:, 7] > 0
     corner = errors(output, target)[:, :2].mean(1)[weight > 0.7].mean()
@@ -126,7 +134,8 @@ def main(data, labels, out, steps):
     ]
     start = time.monotonic()
     for step in range(1, steps + 1):
-        patches, target, weight = map(torch.from_numpy, samples.batch(BATCH))
+        parts = zip(map(torch.from_numpy, samples.batch(BATCH)), hard_non_eyes(model.eval(), samples), strict=True)
+        patches, target, weight = map(torch.cat, parts)
         model.train().zero_grad()
         loss(model(patches), target, weight).backward()
         for stepper in (*optimizers, *schedules):

@@ -1,0 +1,60 @@
+"""periroi protocol"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+import periroi
+from periroi import choices
+from periroi.cli.common import json_option, manifests_option, progress_bar, report
+from periroi.wording import command, count
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("name")
+@click.option(
+    "--world", type=click.Choice(choices.WORLDS), default="open", help="Split people, or each class's photos."
+)
+@click.option("--split", metavar="TRAIN/VAL/TEST", help="Percentages.  [default: 70/10/20, or the data set's]")
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="WHO",
+    help="People to keep out: a manifest, a list of ids, NAME:train|val|test|all or NAME-subjects. Repeatable.",
+)
+@click.option("--where", "--filter", multiple=True, metavar="RULE", help="Keep rows such as 'distance<=5'. Repeatable.")
+@click.option("--all-photos", is_flag=True, help="FRGC: use every photo and both eyes, not the paper's subset.")
+@click.option("--pairs", metavar="FILE", help="Test on an LFW-style pair list.")
+@click.option("--classes", type=click.Choice(choices.CLASSES), default="eye", help="What one class is.")
+@click.option("--min-images", type=int, metavar="N", help="Photographs a class needs.  [default: 1 open, 2 closed]")
+@click.option("--by-session", is_flag=True, help="Closed world: test on sessions that training never sees.")
+@click.option("--repeats", default=1, help="Random splits to write, as repeat-1, repeat-2...")
+@click.option("--seed", default=0, help="The same seed gives the same split.")
+@click.option("--out", metavar="NAME|DIR", help="Where to write.  [default: the world's name, in the data set]")
+@click.option("--force", is_flag=True, help="Replace a protocol that was made with other settings.")
+@manifests_option
+@json_option
+def protocol(name: str, as_json: bool, **options: Any) -> None:
+    """Split the data set NAME into train, val and test, without leaks."""
+    with progress_bar("Splitting"):
+        summary = periroi.protocol(name, **options)
+    report(summary, as_json, _lines(summary, options["manifests"]))
+
+
+def _lines(summary: "periroi.ProtocolSummary", manifests: str) -> Iterator[str]:
+    repeats = f", the first of {summary.repeats} repeats" if summary.repeats > 1 else ""
+    yield f"{summary.world.capitalize()} world, seed {summary.seed}{repeats}."
+    if summary.excluded:
+        yield f"Excluded {count(summary.excluded, 'person')}; {summary.remaining:,} remain."
+    if summary.filters:
+        yield f"Filters: {' '.join(summary.filters)}"
+    for split, counts in summary.splits.items():
+        pairs = f", {counts.genuine:,} genuine and {counts.impostor:,} impostor pairs" if counts.genuine else ""
+        yield f"  {split:<5}  {count(counts.people, 'person')}, {count(counts.eyes, 'eye')}{pairs}"
+    if summary.left_out:
+        yield "Rows left out: " + ", ".join(f"{number:,} {reason}" for reason, number in summary.left_out.items())
+    if summary.unusable_pairs:
+        yield f"Listed pairs that lack a crop, marked in pairs.csv: {summary.unusable_pairs:,}"
+    yield f"Wrote {summary.folder}"
+    yield f"Next: {command('check', summary.folder, manifests=manifests)}"

@@ -1,0 +1,70 @@
+"""Pair lists in the form of LFW's pairs.txt."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from periroi.errors import PeriroiError
+from periroi.tables import read_lines
+
+_NUMBER = re.compile(r"[0-9]{1,9}")
+_COLUMNS = {
+    "fold": pl.Int64,
+    "subject_a": pl.String,
+    "number_a": pl.Int64,
+    "subject_b": pl.String,
+    "number_b": pl.Int64,
+}
+
+
+def read_pair_list(path: Path) -> pl.DataFrame:
+    """Read `name i j` and `name i other j` lines, below an optional line of `FOLDS N` or `N`."""
+    folds, expected = 1, None
+    pairs: list[tuple[str, int, str, int]] = []
+    for number, cells in read_lines(path):
+        cells = cells[0].split() if len(cells) == 1 else cells
+        full = [*cells[:2], cells[0], cells[2]] if len(cells) == 3 else cells
+        if len(full) == 4 and _NUMBER.fullmatch(full[1]) and _NUMBER.fullmatch(full[3]):
+            pairs.append((full[0], int(full[1]), full[2], int(full[3])))
+        elif not pairs and not expected and len(cells) < 3 and all(map(_NUMBER.fullmatch, cells)):
+            folds = int(cells[0]) if len(cells) == 2 else 1
+            expected = folds * 2 * int(cells[-1])
+        elif pairs or expected:
+            raise PeriroiError(f"{path}, line {number} is neither `name i j` nor `name i other j`: {' '.join(cells)!r}")
+    if not pairs:
+        raise PeriroiError(f"{path} holds no pair. Each line is `name i j`, or `name i other j` for two people.")
+    if expected is not None and expected != len(pairs):
+        raise PeriroiError(
+            f"{path} announces {expected} pairs and holds {len(pairs)}. Mend the count line or the list."
+        )
+    listed = [(1 + index * folds // len(pairs), *pair) for index, pair in enumerate(pairs)]
+    return pl.DataFrame(listed, schema=_COLUMNS, orient="row")
+
+
+def resolve_pairs(pairs: pl.DataFrame, rows: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Name each pair's photos. A pair is `usable` when they are two photographs with an eye of the same side.
+
+    Photo i of a subject is the one whose file name ends in the number i.
+    """
+    number = pl.col("photo").str.extract(r"([0-9]{1,9})(?:\.\w+)?$").cast(pl.Int64)
+    photos = rows.group_by("subject", "photo").agg("side", pl.col("source_hash").min()).with_columns(number=number)
+    for end in "ab":
+        on = [f"subject_{end}", f"number_{end}"]
+        named = photos.select(pl.all().name.suffix(f"_{end}")).join(pairs, on, "semi").sort(f"photo_{end}")
+        if (twins := named.filter(named.select(on).is_duplicated())).height:
+            first = twins.row(0, named=True)
+            raise PeriroiError(
+                f"{path} names photo {first[on[1]]} of {first[on[0]]}, which fits several. Filter with --where."
+            )
+        pairs = pairs.join(named, on, "left", maintain_order="left")
+    distinct = (pl.col("photo_a") != pl.col("photo_b")) & (
+        (pl.col("source_hash_a") != pl.col("source_hash_b")) | (pl.col("source_hash_a") == "")
+    )
+    return pairs.select(
+        *_COLUMNS,
+        "photo_a",
+        "photo_b",
+        genuine=pl.col("subject_a") == pl.col("subject_b"),
+        usable=(distinct & (pl.col("side_a").list.set_intersection("side_b").list.len() > 0)).fill_null(False),
+    )

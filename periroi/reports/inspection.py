@@ -1,0 +1,145 @@
+"""The page that shows a data set: labels, quality, rejections and contact sheets."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import polars as pl
+
+from periroi import manifest, store
+from periroi.choices import MANIFESTS
+from periroi.errors import reporting_io
+from periroi.files import AnyPath, replacing
+from periroi.reports import pictures
+from periroi.roi import Roi
+from periroi.rows import PERSON, people, read_manifest
+from periroi.tables import ROW, as_numbers, read_table
+
+_QUALITY = {"confidence": "Confidence", "eye_width": "Eye width (px)", "coverage": "Coverage", "sharpness": "Sharpness"}
+_WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}
+# The page shows no more than this, so it stays small and quick for any data set.
+_FIRST_SHEET, _OTHER_SHEETS, _REJECTIONS, _VALUES, _LABELS = 240, 48, 24, 12, 60
+
+
+@dataclass(frozen=True)
+class InspectSummary:
+    """The page that `inspect` wrote, and its totals."""
+
+    name: str
+    page: Path
+    eyes: int
+    people: int
+    rejections: int
+
+
+def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
+    """Write inspect.html for a data set, given by its name, its folder or its manifest."""
+    with reporting_io():
+        path = store.find_manifest(name, Path(manifests))
+        is_main = path.name == store.MANIFEST
+        rows, description = read_manifest(path), store.read_description(path.parent)
+        rejected = _read_rejected(path.with_name(store.REJECTED) if is_main else None)
+        page = path.with_name("inspect.html" if is_main else f"{path.stem}-inspect.html")
+        summary = InspectSummary(str(name), page, rows.height, people(rows).height, rejected.height)
+        settings = description.get("settings", {})
+        roi = Roi(*(settings[key] for key in ("reference", "extent", "size", "level"))) if settings else None
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("periroi", "reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        html = environment.get_template("inspect.html").render(
+            title=path.resolve().parent.name if is_main else path.stem,
+            summary=summary,
+            photos=rows.select(*PERSON, "photo").n_unique() if rows.height else 0,
+            settings=settings,
+            labels=_label_counts(rows),
+            histograms=[
+                *filter(None, (_histogram(title, rows[c]) for c, title in _QUALITY.items() if c in rows.columns))
+            ],
+            rejections=_rejections(rejected, description.get("source_root")),
+            sheets=_sheets(rows, path.parent, roi),
+        )
+        with replacing(page) as partial:
+            partial.write_text(html, encoding="utf-8", errors="replace")
+    return summary
+
+
+def _read_rejected(path: Path | None) -> pl.DataFrame:
+    columns = manifest.REJECTED_COLUMNS
+    if path and path.is_file():
+        return read_table(path, set(columns).issubset, f"the columns {', '.join(columns)}")
+    return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+
+
+def _label_counts(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    """Count eyes and people by the commonest values of each label and covariate."""
+    own = ("gender", "ethnicity", "side", "session", "landmarks", "mended", "faces")
+    columns = [name for name in own if name in rows.columns]
+    columns += [name for name in rows.columns if name not in (ROW, *manifest.COLUMNS)]
+    person = rows.select(pl.when(pl.col("subject") != "").then(pl.struct(PERSON).rank("dense"))).to_series()
+    tables = []
+    for column in columns[:_LABELS]:
+        counts = pl.DataFrame({"value": rows[column], "person": person}).group_by("value")
+        values = counts.agg(eyes=pl.len(), people=pl.col("person").drop_nulls().n_unique())
+        if values["value"].ne("").any():
+            shown = values.sort("eyes", "value", descending=[True, False]).head(_VALUES)
+            shown = shown.sort(as_numbers(shown["value"]), "value", nulls_last=True)
+            tables.append({"column": column, "rows": shown.to_dicts(), "more": values.height - shown.height})
+    return tables
+
+
+def _histogram(title: str, column: pl.Series) -> dict[str, Any] | None:
+    values = as_numbers(column).drop_nulls().to_numpy()
+    if not len(values):
+        return None
+    low, high = (
+        (0, 1) if values.min() >= 0 and values.max() <= 1 else (min(0, values.min()), np.quantile(values, 0.995))
+    )
+    counts, edges = np.histogram(values.clip(low, high), 25, (low, max(high, low + 1)))
+    bins = [*zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)]
+    return {"title": title, "bins": bins, "tallest": counts.max(), "spread": np.quantile(values, [0, 0.5, 1]).tolist()}
+
+
+def _rejections(rejected: pl.DataFrame, root: str | None) -> list[dict[str, Any]]:
+    groups = []
+    for (reason,), group in rejected.group_by("reason", maintain_order=True):
+        shown = group.group_by("source", maintain_order=True).agg(
+            pl.col("side").str.join(" "), pl.col("detail").first()
+        )
+        cases = [
+            row | {"picture": pictures.thumbnail(Path(root, row["source"])) if root else ""}
+            for row in shown.head(_REJECTIONS).to_dicts()
+        ]
+        groups.append({"reason": reason, "count": group.height, "photos": shown.height, "cases": cases})
+    return sorted(groups, key=lambda group: -group["count"])
+
+
+def _sheets(rows: pl.DataFrame, folder: Path, roi: Roi | None) -> list[dict[str, Any]]:
+    def lowest(column: str, count: int) -> pl.DataFrame:
+        return rows[
+            as_numbers(rows[column]).to_frame().with_row_index().sort(column, "index", nulls_last=True)["index"][:count]
+        ]
+
+    chosen = []
+    if "confidence" in rows.columns:
+        chosen.append(("Least confident first", "confidence", lowest("confidence", _FIRST_SHEET)))
+    if "mended" in rows.columns:
+        chosen.append(("Mended annotations", "mended", rows.filter(pl.col("mended") != "").head(_OTHER_SHEETS)))
+    if rows.height > _FIRST_SHEET or "confidence" not in rows.columns:
+        chosen += [
+            (title, column, lowest(column, _OTHER_SHEETS)) for column, title in _WORST.items() if column in rows.columns
+        ]
+        spread = np.unique(np.linspace(0, rows.height - 1, min(rows.height, 2 * _OTHER_SHEETS), dtype=int))
+        chosen.append(("An even sample", "subject", rows[spread]))
+    thumbnail = functools.cache(pictures.thumbnail)
+    return [
+        {
+            "title": title,
+            "column": column,
+            "eyes": [(row, thumbnail(folder / row["path"]), pictures.marks(row, roi)) for row in sheet.to_dicts()],
+        }
+        for title, column, sheet in chosen
+        if sheet.height
+    ]

@@ -1,0 +1,56 @@
+"""Small pictures for a page, as data URLs, so that the page needs no other file."""
+
+import base64
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import simplejpeg
+
+from periroi import manifest
+from periroi.errors import PeriroiError, Rejected
+from periroi.geometry import Eye, Window
+from periroi.images import read_file
+from periroi.photo import Photo
+from periroi.roi import Roi
+
+WIDTH, HEIGHT = 160, 120
+
+
+class Marks(NamedTuple):
+    """An eye's landmarks in its crop's pixels, measured from the crop's top left edge."""
+
+    size: tuple[int, int]
+    outer: complex
+    inner: complex
+    iris: complex
+    radius: float
+
+
+def thumbnail(path: Path) -> str:
+    """Return an image shrunk to fit 160x120, or nothing where it cannot be read."""
+    try:
+        photo = Photo.from_bytes(read_file(path))
+        step = max(photo.width / WIDTH, photo.height / HEIGHT)
+        width, height = (max(1, round(side / step)) for side in (photo.width, photo.height))
+        pixels = photo.cut(Window(photo.centre, step, width, height))
+    except Rejected:
+        return ""
+    return "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(pixels, 85)).decode()
+
+
+def marks(row: Mapping[str, str], roi: Roi | None) -> Marks | None:
+    """Carry a row's landmarks from the photo into its crop, where the row has them and the ROI is known."""
+    if roi:
+        with contextlib.suppress(KeyError, ValueError, OverflowError, PeriroiError):
+            outer_x, outer_y, inner_x, inner_y, x, y, radius, roll = (
+                float(row[name].replace(",", ".")) for name in (*manifest.LANDMARKS, "roll")
+            )
+            eye = Eye("right", (outer_x, outer_y), (inner_x, inner_y), (x, y), radius, roll=roll)
+            window = roi.window(eye)
+            outer, inner, iris = (
+                window.from_photo(complex(*p)) + complex(*roi.size) / 2 for p in (eye.outer, eye.inner, eye.iris)
+            )
+            return Marks(roi.size, outer, inner, iris, radius / abs(window.step))
+    return None

@@ -1,0 +1,99 @@
+"""A manifest in memory: one row per eye, every cell text. Users may have edited it or written it themselves."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from periroi.errors import PeriroiError
+from periroi.files import file_hash
+from periroi.tables import ROW, read_table
+from periroi.values import PERSONAL, SIDE_NAMES, clean_label
+
+PERSON = ("population", "subject")
+_ALIASES = {"subject_id": "subject", "person": "subject", "file": "path", "sex": "gender", "race": "ethnicity"}
+_ABSOLUTE = r"^(/|[A-Za-z]:/)"
+
+
+def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
+    """Read a manifest, which needs only `path` and `subject`, and fill in the other columns that splits rely on.
+
+    A missing population is `population`, or else the name of the manifest's folder.
+    """
+    rows = read_table(path, {"path", "subject"}.issubset, "the columns path and subject", _ALIASES)
+    optional = ("source", "photo", "source_hash", "population", "side", "session", *PERSONAL)
+    rows = rows.with_columns(pl.lit("").alias(name) for name in optional if name not in rows.columns)
+    rows = rows.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))
+    rows = rows.with_columns(
+        filled("photo", filled("source", pl.col("path"))),
+        filled("population", pl.lit(population or path.resolve().parent.name)),
+        *(pl.col(name).replace(_spellings(rows[name])) for name in ("side", *PERSONAL)),
+    )
+    for column, bad in ("path", pl.col("path") == ""), ("side", ~pl.col("side").is_in(["left", "right", ""])):
+        if (wrong := rows.filter(bad)).height:
+            needs = "the crop's file" if column == "path" else "left or right"
+            raise PeriroiError(f"{path}, row {wrong[ROW][0]}: {column} is {wrong[column][0]!r}; it must be {needs}.")
+    return _with_zeros_restored(rows)
+
+
+def filled(column: str, fallback: pl.Expr) -> pl.Expr:
+    """A column with its empty cells taken from another."""
+    return pl.when(pl.col(column) == "").then(fallback).otherwise(pl.col(column)).alias(column)
+
+
+def with_hashes(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
+    """Give rows without a source_hash the hash of their crop, so that duplicates show there too."""
+    paths = rows.filter(pl.col("source_hash") == "")["path"].unique()
+    hashes = {path: file_hash(folder / path) for path in paths if os.path.isfile(folder / path)}
+    if not hashes:
+        return rows
+    return rows.with_columns(filled("source_hash", pl.col("path").replace_strict(hashes, default="")))
+
+
+def rebased(rows: pl.DataFrame, old: Path, new: Path) -> pl.DataFrame:
+    """Make paths that are relative to one folder relative to another."""
+    path = pl.col("path")
+    return rows.with_columns(
+        pl.when(path.str.contains(_ABSOLUTE)).then(path).otherwise(f"{relative(old, new)}/" + path).alias("path")
+    )
+
+
+def relative(path: Path, folder: Path) -> str:
+    """Return the way from a folder to a path, with "/"."""
+    path, folder = path.resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+def people(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the distinct known people, in order."""
+    return rows.select(PERSON).unique().filter(pl.col("subject") != "").sort(PERSON)
+
+
+def label_conflicts(rows: pl.DataFrame) -> list[str]:
+    """Describe each person who has two genders or two ethnicities."""
+    conflicts = []
+    for column in PERSONAL:
+        known = rows.select(*PERSON, column).unique().filter(pl.col("subject") != "", pl.col(column) != "")
+        values = known.group_by(PERSON).agg(pl.col(column).sort()).filter(pl.col(column).list.len() > 1)
+        conflicts += [f"{subject} is {' and '.join(found)}" for _, subject, found in values.sort(PERSON).iter_rows()]
+    return conflicts
+
+
+def _spellings(column: pl.Series) -> dict[str, str]:
+    """Map each value to the one spelling kept for it."""
+    kept: dict[str, str] = dict(SIDE_NAMES) if column.name == "side" else {}
+    cleaned = {value: clean_label(column.name, value) for value in column.unique().sort()}
+    return {value: kept.setdefault(clean.casefold(), clean) for value, clean in cleaned.items()}
+
+
+def _with_zeros_restored(rows: pl.DataFrame) -> pl.DataFrame:
+    """Undo a spreadsheet's turning of 007 into 7, where every numbered subject is spelt out in its source."""
+    subject, numbered = pl.col("subject"), pl.col("subject").str.contains(r"^(0|[1-9]\d*)$")
+    padded = rows["source"].str.contains(r"(^|/)0\d+(/|d\d)").any()
+    if not padded or rows["subject"].str.contains(r"^0\d+$").any():
+        return rows
+    spelt = pl.col("source").str.extract(r"(?:^|/)(\d+)(?:/|d\d)")
+    agrees = (spelt.str.strip_chars_start("0") == subject.str.strip_chars_start("0")).fill_null(False)
+    if not rows.select((agrees | ~numbered).all()).item():
+        return rows
+    return rows.with_columns(pl.when(numbered).then(spelt).otherwise(subject).alias("subject"))
