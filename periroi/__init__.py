@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from periroi.checking import CheckSummary, Finding, check
+    from periroi.checking import CheckSummary, check
+    from periroi.checking.findings import Finding
     from periroi.cropping import CropSummary, crop
     from periroi.cropping.eyes import EyeCrop, find_eyes
     from periroi.errors import PeriroiError
@@ -37,7 +38,7 @@ _HOMES = {
     "CropSummary": "cropping",
     "Eye": "geometry",
     "EyeCrop": "cropping.eyes",
-    "Finding": "checking",
+    "Finding": "checking.findings",
     "InspectSummary": "reports.inspection",
     "PeriroiError": "errors",
     "ProtocolSummary": "protocols",

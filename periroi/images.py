@@ -53,7 +53,6 @@ class ImageFile:
             self.orientation = exif.get(ExifTags.Base.Orientation, 1)
         self.size = width, height
         self._data = data
-        self._is_jpeg = self._image.format in ("JPEG", "MPO") and self._image.mode != "CMYK"
 
     def decode(self, level: int) -> tuple[int, Pixels]:
         """Decode with each side halved up to `level` times, without applying the orientation.
@@ -61,16 +60,20 @@ class ImageFile:
         Returns the number of halvings that the format allowed, and the pixels.
         """
         with _rejecting_faults():
-            if self._is_jpeg:
-                level = min(level, 3, min(self.size).bit_length() // 4)
-                width, height = (-(-side // 2**level) for side in self.size)
-                try:
-                    return level, simplejpeg.decode_jpeg(self._data, min_width=width, min_height=height)
-                except ValueError as fault:
-                    # Anything else is a harmless oddity, such as padding, which Pillow reads past.
-                    if _LOST_PIXELS.search(str(fault)):
-                        raise
-            return 0, _rgb(self._image)
+            if self._image.format not in ("JPEG", "MPO"):
+                return 0, _rgb(self._image)
+            level = min(level, 3, min(self.size).bit_length() // 4)
+            width, height = (-(-side // 2**level) for side in self.size)
+            try:
+                return level, simplejpeg.decode_jpeg(self._data, min_width=width, min_height=height)
+            except ValueError as fault:
+                if _LOST_PIXELS.search(str(fault)):
+                    raise
+            # The first warning was an oddity, such as padding, that Pillow reads past. It may hide a later one.
+            pixels = _rgb(self._image)
+            if (pixels[-1, -16:] == 128).all():
+                raise ValueError("its end decodes as filler")
+            return 0, pixels
 
 
 def encode_png(pixels: Pixels) -> bytes:

@@ -32,7 +32,7 @@ def complete(photo: Photo, net: Net, hints: Hints) -> list[tuple[Eye, str]]:
             iris_radius=eye.iris_radius or located.iris_radius,
         )
         eyes.append((completed, "+".join(fault for fault, found in faults.items() if found)))
-    return eyes
+    return sorted(eyes, key=lambda pair: pair[0].side == "left")
 
 
 def _mend_pair(photo: Photo, net: Net, right: Annotation, left: Annotation) -> list[Annotation]:

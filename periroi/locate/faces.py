@@ -17,7 +17,7 @@ from periroi.photo import Photo
 
 _SHRINK = 0.5**0.5  # From one pyramid level to the next.
 _TURNS = (1j, -1j, -1)
-_SURE = 0.93  # The O-Net score above which a face needs no eyes.
+_SURE = 0.97  # The O-Net score above which a face needs no eyes.
 _CERTAIN = 0.99  # The confidence above which two eyes need no O-Net.
 _PLAUSIBLE = 0.3  # The score of R-Net or O-Net that earns a candidate with unclear eyes a second look.
 # That look tries these heights above the box's centre, in box sizes. A mask pulls MTCNN's box about.
@@ -143,7 +143,7 @@ def _confirm(photo: Photo, nets: Nets, candidate: mtcnn.Candidate) -> Person | N
             # Trying many places gives chance its chances, so only a beyond-doubt result may replace the first.
             best = next((other for other in views if other.clarity > _CERTAIN and fits(other)), best)
     convincing = fits(best) and best.clarity > (0.95 if face.size > 48 else _CERTAIN)  # Specks pass for tiny eyes.
-    return best if face.score > _SURE or convincing else None
+    return best if face.score > (_SURE if candidate.turn == 1 else 0.999) or convincing else None
 
 
 def _from_one_eye(person: Person, turn: complex) -> tuple[complex, complex] | None:

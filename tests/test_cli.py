@@ -1,0 +1,63 @@
+import inspect
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import cli, rows
+
+import periroi
+from periroi import choices, datasets
+from periroi.cli import main
+
+
+def modules_after(*arguments):
+    script = "import sys; from periroi.cli import main; main(standalone_mode=False); print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).splitlines()[-1].split())
+
+
+def test_help_and_warm_cropping_import_nothing_heavy(photos):
+    assert modules_after("crop", "--help").isdisjoint({"numpy", "cv2", "rich"})
+    periroi.crop(photos, name="warm")
+    loaded = modules_after("crop", photos)
+    assert "onnxruntime" in loaded
+    assert loaded.isdisjoint({"torch", "onnx", "polars"})
+
+
+def test_the_summary_names_the_output_and_the_next_command(photos):
+    assert (
+        "Next: periroi inspect 'my study' --manifests out"
+        in cli("crop", photos, "--name", "my study", "--manifests", "out").stdout
+    )
+    summary = json.loads(cli("crop", photos, "--json").stdout)
+    assert (summary["eyes"], len(rows(summary["manifest"])), summary["rejected"]) == (4, 4, {})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["crop", "nowhere"], "does not exist"),
+        (["crop", "."], "holds no photos"),
+        (["crop", ".", "--extent", "wide"], "WIDTHxHEIGHT"),
+        (["protocol", "nothing"], "periroi crop PHOTOS --name nothing"),
+        (["inspect", "nothing"], "no data set"),
+        (["check"], "holds no data set"),
+    ],
+)
+def test_mistakes_get_one_message(arguments, message):
+    result = cli(*arguments)
+    assert (result.exit_code > 0, result.stdout, message in result.stderr) == (True, "", True)
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_commands_and_functions_have_the_same_options_and_defaults(name):
+    parameters = inspect.signature(getattr(periroi, name)).parameters
+    options = {option.name: option.default for option in main.commands[name].params if option.name != "as_json"}
+    assert set(options) == set(parameters) - {"progress"}
+    assert all(
+        parameters[key].default == value for key, value in options.items() if isinstance(value, str | int | float)
+    )
+
+
+def test_every_layout_is_offered():
+    assert tuple(datasets.LAYOUTS) == choices.LAYOUTS
