@@ -3,13 +3,14 @@
 import io
 import re
 import stat
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import cv2
 import numpy as np
 import simplejpeg
+from isal import isal_zlib
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -77,8 +78,16 @@ class ImageFile:
 
 
 def encode_png(pixels: Pixels) -> bytes:
-    """Return RGB pixels as a PNG file."""
-    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+    """Return RGB pixels as a PNG file. ISA-L compresses it several times faster than libpng's zlib."""
+    height, width, _ = pixels.shape
+    rows = np.full((height, 1 + 3 * width), 2, np.uint8)  # Filter 2: each row less the one above.
+    rows[:, 1:] = pixels.reshape(height, -1)
+    rows[1:, 1:] -= pixels.reshape(height, -1)[:-1]
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    chunks = header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk)) for chunk in chunks
+    )
 
 
 def _rgb(image: Image.Image) -> Pixels:

@@ -68,9 +68,9 @@ def find_people(photo: Photo, nets: Nets, min_face: float, everybody: bool = Fal
         for candidate in mtcnn.candidates(photo, nets, sizes, turn):
             if any(seen.settled and seen.holds(candidate.centre, candidate.size) for seen in people):
                 continue
-            if person := _confirm(photo, nets, candidate):
-                people = _merged(people, person)
-        people.sort(key=lambda person: -prominence(photo, person))
+            rival = everybody or not people or _prominence(photo, candidate) > 0.7 * _prominence(photo, people[0])
+            if person := _confirm(photo, nets, candidate, persist=rival):
+                people = sorted(_merged(people, person), key=lambda person: -_prominence(photo, person))
     return people
 
 
@@ -91,10 +91,10 @@ def find_annotated(
     return [subject, *others]
 
 
-def prominence(photo: Photo, person: Person) -> float:
+def _prominence(photo: Photo, face: Person | mtcnn.Candidate) -> float:
     """A face's size, halved where it lies a quarter of the frame from the centre."""
-    offset = person.centre - photo.centre
-    return person.size / (1 + 16 * ((offset.real / photo.width) ** 2 + (offset.imag / photo.height) ** 2))
+    offset = face.centre - photo.centre
+    return face.size / (1 + 16 * ((offset.real / photo.width) ** 2 + (offset.imag / photo.height) ** 2))
 
 
 def _passes(photo: Photo, min_face: float) -> Iterator[tuple[list[float], complex]]:
@@ -113,11 +113,12 @@ def _passes(photo: Photo, min_face: float) -> Iterator[tuple[list[float], comple
 
 def _worth_searching(photo: Photo, best: Person, sizes: list[float], turn: complex, everybody: bool) -> bool:
     if turn == best.turn:
-        return everybody or prominence(photo, best) < 1.2 * sizes[0]
+        return everybody or _prominence(photo, best) < 1.2 * sizes[0]
     return not best.settled and sizes[0] > best.size / 2
 
 
-def _confirm(photo: Photo, nets: Nets, candidate: mtcnn.Candidate) -> Person | None:
+def _confirm(photo: Photo, nets: Nets, candidate: mtcnn.Candidate, persist: bool) -> Person | None:
+    """Return the candidate as a person if it is one. With `persist`, unclear eyes are sought in more places."""
     face = mtcnn.inspect(photo, nets, candidate)
     if face.score < 0.01 and candidate.score < 0.7:
         return None
@@ -131,7 +132,7 @@ def _confirm(photo: Photo, nets: Nets, candidate: mtcnn.Candidate) -> Person | N
         return 0.2 * face.size < distance < 0.7 * face.size and are_a_pair(*person.eyes)
 
     best = view(face.right_eye, face.left_eye)
-    if max(face.score, candidate.score) > _PLAUSIBLE:
+    if persist and max(face.score, candidate.score) > _PLAUSIBLE:
         axis = candidate.turn * face.size
         for height in _EYE_LINES:
             if best.settled:

@@ -1,0 +1,184 @@
+"""Time whole periroi processes beside their peers, and watch their memory.
+
+Usage: python benchmarks/speed.py SHARED [SECTION...]
+"""
+
+import argparse
+import contextlib
+import itertools
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
+from common import WORK, lookalikes
+
+import periroi
+
+OUT = WORK / "out"
+CLI = Path(sys.executable).with_name("periroi")
+# facenet-pytorch's own loading of its weights fails on new torch releases without this.
+PEER_ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "PYTHONWARNINGS": "ignore"}
+
+
+def seconds(*command, fresh=True, environment=None):
+    if fresh:
+        shutil.rmtree(OUT, ignore_errors=True)
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | (environment or {}))
+    return time.perf_counter() - start
+
+
+def median(*command, runs=3, **options):
+    return statistics.median(seconds(*command, **options) for _ in range(runs))
+
+
+def peaks(*command):
+    """Return the seconds, and the peak resident MB of the main process and of its largest child."""
+    start, parent, child = time.perf_counter(), 0, 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        for tick in itertools.count():
+            if process.poll() is not None:
+                break
+            with contextlib.suppress(psutil.Error):
+                parent = max(parent, process.memory_info().rss)
+                if tick % 25 == 0:
+                    child = max([child, *(worker.memory_info().rss for worker in process.children())])
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - start, parent / 1e6, child / 1e6
+
+
+def crop(photos):
+    return CLI, "crop", photos, "--manifests", OUT
+
+
+def api(function, target):
+    script = f"import periroi, sys; periroi.{function}(sys.argv[1], manifests=sys.argv[2])"
+    return sys.executable, "-c", script, target, OUT
+
+
+def floor(*arguments):
+    return median(sys.executable, Path(__file__).with_name("floor.py"), *arguments)
+
+
+def against_peer(photos, modes):
+    ours = median(*crop(photos))
+    rerun = seconds(*crop(photos), fresh=False)
+    print(f"{photos.name}: CLI {ours:.1f} s, rerun {rerun:.1f} s, API {seconds(*api('crop', photos)):.1f} s")
+    for mode in modes:
+        peer = seconds(sys.executable, SHARED / "tools/peer_crop.py", mode, photos, OUT, environment=PEER_ENVIRONMENT)
+        print(f"  peer {mode} {peer:.1f} s: {peer / ours:.1f} times as long")
+    decoding = floor(photos)
+    print(f"  decoding alone {decoding:.1f} s: ours takes {ours / decoding:.2f} times as long")
+
+
+def lfw():
+    against_peer(SHARED / "data/lfw", ["careful"])
+
+
+def frgc():
+    against_peer(lookalikes(SHARED) / "frgc", ["careful", "default"])
+
+
+def others():
+    for name in "london", "imm":
+        against_peer(SHARED / "data" / name, ["careful"])
+
+
+def start_up():
+    photo = SHARED / "data/london/002/neutral.jpg"
+    print(f"--help: {median(CLI, '--help', runs=9):.2f} s")
+    print(f"one photo: CLI {median(*crop(photo), runs=9):.2f} s, API {median(*api('crop', photo), runs=9):.2f} s")
+    times = []
+    for path in sorted(SHARED.glob("data/london/*/neutral.jpg")):
+        start = time.perf_counter()
+        periroi.find_eyes(path)
+        times.append(time.perf_counter() - start)
+    print(f"find_eyes on a 1350x1350 file: {1000 * statistics.median(times):.1f} ms")
+
+
+def repeated(name, files):
+    """Return a folder that holds each (source, path in the folder) of `files`."""
+    folder = WORK / name
+    if not folder.exists():
+        for source, target in files:
+            (folder / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / target)
+    return folder
+
+
+def memory():
+    photos = sorted(SHARED.glob("data/lfw/*/*.jpg"))
+    for count in 5000, 50_000:
+        folder = repeated(f"photos-{count}", ((photos[n % len(photos)], f"{n // 10}/{n}.jpg") for n in range(count)))
+        shutil.rmtree(OUT, ignore_errors=True)
+        print(
+            "{:,} photos: {:.0f} s, main process {:.0f} MB, largest worker {:.0f} MB".format(
+                count, *peaks(*crop(folder))
+            )
+        )
+
+
+def ubi():
+    """The look-alikes are repeated, under new classes, to the real sets' size."""
+    for name, copies in ("ubipr", 28), ("ubiris", 23):
+        files = [(path, *path.name[1:].split("_", 1)) for path in (lookalikes(SHARED) / name).glob("*/C*")]
+        folder = repeated(
+            name, ((path, f"C{int(c) + 80 * n}_{rest}") for n in range(copies) for path, c, rest in files)
+        )
+        ours, least = median(*crop(folder)), floor(folder, OUT)
+        print(f"{name}: {ours:.1f} s, decoding and writing alone {least:.1f} s: {ours / least:.2f} times as long")
+
+
+def invented(count):
+    """Write a data set of `count` rows, 20 a person, whose other cells repeat real ones."""
+    shutil.rmtree(OUT, ignore_errors=True)
+    manifest = periroi.crop(SHARED / "data/london", labels=SHARED / "data/london-labels.csv", manifests=OUT).manifest
+    real, row = pl.read_csv(manifest, infer_schema=False), np.arange(count)
+    photo, person = pl.Series(row // 2).cast(pl.String), pl.Series(row // 20).cast(pl.String)
+    source = "person_" + person + "/photo_" + photo + ".jpg"
+    real[row % real.height].with_columns(
+        real.select("gender", "ethnicity")[row // 20 % real.height],
+        source=source,
+        photo=source,
+        subject="person_" + person,
+        source_hash=photo.hash().cast(pl.String).str.pad_start(64, "f"),
+        path=pl.col("path") if count <= 100_000 else "crops/" + source + "-0123456789-" + pl.col("side") + ".png",
+    ).write_csv(manifest)
+
+
+def tables():
+    def report(title, *command):
+        print("{}: {:.1f} s, {:.0f} MB".format(title, *peaks(*command)))
+
+    for count in 10_000, 100_000:
+        invented(count)
+        report(f"inspect, {count:,} rows", CLI, "inspect", "london", "--manifests", OUT)
+        print(f"  the page is {(OUT / 'london/inspect.html').stat().st_size / 1e6:.1f} MB")
+    for count in 200_000, 1_000_000:
+        invented(count)
+        for world in "open", "closed":
+            report(
+                f"protocol, {world}, {count:,} rows", CLI, "protocol", "london", "--world", world, "--manifests", OUT
+            )
+        report("  open, through the API", *api("protocol", "london"))
+        report("  check of the manifest and both, with every crop missing", *api("check", "london"))
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (start_up, lfw, frgc, others, ubi, memory, tables)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    arguments = parser.parse_args()
+    SHARED = arguments.shared.resolve()
+    periroi.find_eyes(SHARED / "data/imm/01/01-1m.jpg")  # Fills the model cache.
+    for section in arguments.sections:
+        sections[section]()
