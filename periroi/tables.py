@@ -59,7 +59,8 @@ def read_table(
         )
     except pl.exceptions.PolarsError:
         raise PeriroiError(f'{path} has a quotation mark (") that does not enclose a whole cell. Mend it.') from None
-    table = table.select(_unguarded(pl.all().fill_null(""))).with_row_index(ROW, line + 1)
+    del data
+    table = _mended(table.fill_null(""), r"^['\s]|\s$", _unguarded).with_row_index(ROW, line + 1)
     table = table.filter(pl.any_horizontal(pl.exclude(ROW) != ""))
     if (overlong := table.filter(pl.col(names[-1]) != "")).height:
         raise PeriroiError(
@@ -71,7 +72,9 @@ def read_table(
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
     """Write a table as CSV, with the text that a spreadsheet would run guarded."""
-    table = table.drop(ROW, strict=False).with_columns(_guarded(pl.col(pl.String)).replace("", None))
+    table = _mended(table.drop(ROW, strict=False), cells.RISKY, _guarded).with_columns(
+        pl.col(pl.String).replace("", None)
+    )
     table.rename(cells.guard).write_csv(path, line_terminator="\r\n")
 
 
@@ -81,7 +84,8 @@ def read_bytes(path: Path) -> bytes:
         if path.stat().st_size > MAX_BYTES:
             raise PeriroiError(f"{path} is larger than the limit of {MAX_BYTES // 10**9} GB.")
         data = path.read_bytes()
-        data.decode()
+        if not data.isascii():
+            data.decode()
     except OSError as error:
         raise PeriroiError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -120,8 +124,11 @@ def numbers(table: pl.DataFrame, columns: Collection[str], path: Path) -> pl.Dat
 
 
 def column_name(text: str) -> str:
-    """Return the spelling that periroi uses for a column: "File Name" is file_name."""
-    return re.sub(r"[\s_-]+", "_", text.strip().strip("'#").strip().lower())
+    """Return the spelling that periroi uses for a column: "File Name" is file_name.
+
+    A leading ^ or * goes too, as polars would read such a name as a pattern.
+    """
+    return re.sub(r"[\s_-]+", "_", text.strip().strip("'#^*").strip().lower())
 
 
 def _find_header(
@@ -139,9 +146,15 @@ def _find_header(
     return None
 
 
+def _mended(table: pl.DataFrame, pattern: str, mend: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    """Mend the text columns in which a cell matches. Most need nothing, and are then not copied."""
+    matches = table.select(pl.col(pl.String).str.contains(pattern).any())
+    return table.with_columns(mend(pl.col(found.name)).alias(found.name) for found in matches if found.item())
+
+
 def _guarded(column: pl.Expr) -> pl.Expr:
     risky = column.str.contains(cells.RISKY) & ~column.str.contains(cells.NUMBER)
-    return pl.when(risky).then("'" + column).otherwise(column).name.keep()
+    return pl.when(risky).then("'" + column).otherwise(column)
 
 
 def _unguarded(column: pl.Expr) -> pl.Expr:

@@ -9,7 +9,9 @@ _GENDERS = {"m": "male", "male": "male", "f": "female", "female": "female"}
 
 
 def clean_label(column: str, value: str) -> str:
-    """Spell M, m and Male as male, likewise female, and an unknown gender or ethnicity as empty."""
+    """Spell M, m and Male as male, likewise female, and an unknown subject, gender or ethnicity as empty."""
     if column in PERSONAL and value.lower() in _UNKNOWN:
         return ""
+    if column == "subject" and value.lower() in _UNKNOWN and not (value.istitle() and len(value) <= 3):
+        return ""  # NA is nobody, but Na and Nan are names.
     return _GENDERS.get(value.lower(), value) if column == "gender" else value

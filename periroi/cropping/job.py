@@ -66,7 +66,9 @@ class Cropper(NamedTuple):
         source_hash = ""
         try:
             if printable(job.source) != job.source:
-                raise Rejected("bad_name", "the file's name is not valid Unicode; rename it")
+                raise Rejected(
+                    "bad_name", "the name is not text in this system's encoding; rename it or set PYTHONUTF8=1"
+                )
             data = read_file(self.root / job.source)
             source_hash = digest(data)
             if job.earlier and job.earlier.source_hash == source_hash:

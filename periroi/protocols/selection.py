@@ -15,6 +15,8 @@ from periroi.wording import some
 def labelled_rows(manifest: Path, manifests: Path) -> pl.DataFrame:
     """Read a manifest for splitting. UBIRIS has no genders of its own, so its people take them from UBIPr."""
     rows = with_hashes(read_manifest(manifest), manifest.parent)
+    if rows.is_empty():
+        raise PeriroiError(f"{manifest} has no rows. If every photo was rejected, rejected.csv says why.")
     others = store.all_manifests(manifests) if store.layout_of(manifest) == "ubiris" else []
     lenders = [other for other in others if store.layout_of(other) == "ubipr"]
     columns = (*PERSON, "gender", "ethnicity")
