@@ -10,7 +10,7 @@ INPUTS = ("faces", "eyes")
 FACES = ("subject", "all")
 WORLDS = ("open", "closed")
 CLASSES = ("eye", "person")
-MIN_CONFIDENCE = 0.1
+MIN_CONFIDENCE = 0.5
 MIN_FACE = 20
 MANIFESTS = "manifests"
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,16 +38,30 @@ def write_json(path: Path, value: object) -> None:
         partial.write_bytes(json.dumps(value, indent=2).encode() + b"\n")
 
 
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    """Read one of periroi's JSON files, unless a later release wrote it."""
+def read_versioned(path: Path, newest: int, shape: Mapping[str, object]) -> dict[str, Any]:
+    """Read one of periroi's JSON files, unless a later release wrote it or it lacks the `shape` expected."""
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
         newer = content["format_version"] > newest
+        if not newer:
+            _check_shape(content, shape, "it")
     except (ValueError, KeyError, TypeError) as error:
         raise PeriroiError(f"{path} is damaged ({error}). Delete it, and make it again with --force.") from None
     if newer:
         raise PeriroiError(f"{path} was written by a newer periroi. Upgrade periroi to use it.")
     return content
+
+
+def _check_shape(value: Any, shape: Any, name: str) -> None:
+    """A shape is a type, a dict of shapes, or a list of the one shape that all items have."""
+    if type(value) is not (shape if isinstance(shape, type) else type(shape)):
+        raise TypeError(f"{name} is missing or of the wrong kind")
+    if isinstance(shape, dict):
+        for key, inner in shape.items():
+            _check_shape(value.get(key), inner, key)
+    elif isinstance(shape, list):
+        for item in value:
+            _check_shape(item, shape[0], name)
 
 
 def digest(data: bytes) -> str:

@@ -12,15 +12,9 @@ from periroi.datasets.record import Labels, Record
 from periroi.errors import PeriroiError
 from periroi.matching import FILE_ALIASES, match_files, match_subjects
 from periroi.tables import ROW, read_table
-from periroi.values import PERSONAL, clean_label
+from periroi.values import LABEL_ALIASES, PERSONAL, VAGUE_SUBJECTS, clean_label
 
-_ALIASES = {
-    **dict.fromkeys(("subject_id", "person", "person_id", "identity", "participant", "participant_id"), "subject"),
-    **FILE_ALIASES,
-    "sex": "gender",
-    "race": "ethnicity",
-}
-_KEYS = ("source", "subject", "id", "name")  # The first that a table has is the one joined on.
+_KEYS = ("source", "subject", *VAGUE_SUBJECTS)  # The first that a table has is the one joined on.
 
 
 class Join(NamedTuple):
@@ -77,7 +71,7 @@ def _read_rows(path: Path) -> tuple[str, list[tuple[int, str, Labels]]]:
         path,
         lambda names: len(names) > 1 and any(key in names for key in _KEYS),
         "a subject or a file column, and at least one label",
-        _ALIASES,
+        LABEL_ALIASES | FILE_ALIASES,
     )
     if table.is_empty():
         raise PeriroiError(f"{path} has a header and no rows.")

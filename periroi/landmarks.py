@@ -53,6 +53,8 @@ def _annotation(row: dict[str, Any], where: str) -> Annotation | None:
         return None
     if empty:
         raise PeriroiError(f"{where}: {empty[0]} is empty. Fill it in, or remove the row.")
+    if far := next((name for name in _CORNERS + _IRIS if abs(row.get(name) or 0) > 1e6), None):
+        raise PeriroiError(f"{where}: {far} is {row[far]:g}, far outside any photo. Give it in pixels.")
     iris_x, iris_y, radius = map(row.get, _IRIS)
     if radius is not None and radius <= 0:
         raise PeriroiError(f"{where}: iris_radius is {radius:g}. Give a radius above 0, or leave it empty.")

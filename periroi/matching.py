@@ -29,7 +29,8 @@ def match_files(names: Collection[str], root: Path, images: Sequence[str], table
     while not matches and _share_a_folder(paths.values()):
         paths = {name: path.partition("/")[2] for name, path in paths.items()}
         if absolute or all("/" in path for path in paths.values()):
-            matches = _match_ends(paths, root, images, table)
+            ends = _match_ends(paths, root, images, table)
+            matches = {name: image for name, image in ends.items() if paths[name].count("/") >= image.count("/")}
     if not matches:
         example = f" such as {min(names)!r}" if names else ""
         raise PeriroiError(f"None of the files in {table}{example} is among the photos, such as {images[0]!r}.")

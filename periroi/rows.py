@@ -1,6 +1,7 @@
 """A manifest in memory: one row per eye, every cell text. Users may have edited it or written it themselves."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -8,10 +9,12 @@ import polars as pl
 from periroi.errors import PeriroiError
 from periroi.files import file_hash
 from periroi.tables import ROW, read_table
-from periroi.values import PERSONAL, SIDE_NAMES, clean_label
+from periroi.values import LABEL_ALIASES, PERSONAL, SIDE_NAMES, clean_label
 
 PERSON = ("population", "subject")
-_ALIASES = {"subject_id": "subject", "person": "subject", "file": "path", "sex": "gender", "race": "ethnicity"}
+IDENTITY = (*PERSON, "source_hash")
+# A name as it may come back from a spreadsheet or a typist.
+LOOSE_NAME = pl.col("population").str.to_lowercase(), pl.col("subject").str.to_lowercase().str.replace(r"^0+(.)", "$1")
 _ABSOLUTE = r"^(/|[A-Za-z]:/)"
 
 
@@ -20,14 +23,17 @@ def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
 
     A missing population is `population`, or else the name of the manifest's folder.
     """
-    rows = read_table(path, {"path", "subject"}.issubset, "the columns path and subject", _ALIASES)
+    rows = read_table(
+        path, {"path", "subject"}.issubset, "the columns path and subject", LABEL_ALIASES | {"file": "path"}
+    )
     optional = ("source", "photo", "source_hash", "population", "side", "session", *PERSONAL)
     rows = rows.with_columns(pl.lit("").alias(name) for name in optional if name not in rows.columns)
     rows = rows.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))
     rows = rows.with_columns(
         filled("photo", filled("source", pl.col("path"))),
-        filled("population", pl.lit(population or path.resolve().parent.name)),
+        filled("population", pl.lit(path.resolve().parent.name if population is None else population)),
         *(pl.col(name).replace(_spellings(rows[name])) for name in ("side", *PERSONAL)),
+        pl.col("subject").replace([name for name in rows["subject"].unique() if not clean_label("subject", name)], ""),
     )
     for column, bad in ("path", pl.col("path") == ""), ("side", ~pl.col("side").is_in(["left", "right", ""])):
         if (wrong := rows.filter(bad)).height:
@@ -67,6 +73,33 @@ def relative(path: Path, folder: Path) -> str:
 def people(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the distinct known people, in order."""
     return rows.select(PERSON).unique().filter(pl.col("subject") != "").sort(PERSON)
+
+
+def identities(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
+    """Return what tells a manifest's people apart: their names and their files' hashes."""
+    return with_hashes(rows, folder).select(IDENTITY).unique()
+
+
+def named_only(subjects: Iterable[str] = ()) -> pl.DataFrame:
+    """Return identities for bare ids, whose empty population fits any."""
+    return pl.DataFrame([("", subject, "") for subject in subjects], dict.fromkeys(IDENTITY, pl.String), orient="row")
+
+
+def same_people(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """Return the people of `rows` who may be in `other`, by name or by the bytes of a file.
+
+    To err on the safe side, names match in any letter case and without their leading zeros.
+    """
+    copies = rows.select(IDENTITY).join(other.select(IDENTITY).filter(pl.col("source_hash") != ""), "source_hash")
+    # One photo under one id in two populations shows that they are one population under two names.
+    twins = copies.filter(pl.col("subject") != "", subject=pl.col("subject_right")).select(
+        "population", "population_right"
+    )
+    ours, theirs = people(rows), people(other)
+    anywhere = ours.select("population", population_right=pl.lit(""))
+    renamed = pl.concat([twins, anywhere]).unique().join(theirs, left_on="population_right", right_on="population")
+    named = pl.concat([theirs, renamed.select(PERSON)]).select(LOOSE_NAME)
+    return people(pl.concat([people(copies), ours.join(named, left_on=LOOSE_NAME, right_on=PERSON, how="semi")]))
 
 
 def label_conflicts(rows: pl.DataFrame) -> list[str]:

@@ -12,6 +12,11 @@ FORMAT_VERSION = 1
 DESCRIPTION, MANIFEST, REJECTED, CROPS = "dataset.json", "manifest.csv", "rejected.csv", "crops"
 LEDGER = ".ledger.sqlite"
 
+_SHAPE = {
+    "source_root": str,
+    "settings": {"layout": str, "reference": str, "extent": [float], "size": [int], "level": bool},
+}
+
 Description = dict[str, Any]
 
 
@@ -56,7 +61,7 @@ def enclosing_dataset(path: Path) -> Path | None:
 
 def read_description(folder: Path) -> Description:
     """Return a folder's dataset.json, or nothing where periroi wrote none."""
-    return read_versioned(folder / DESCRIPTION, FORMAT_VERSION) if is_dataset(folder) else {}
+    return read_versioned(folder / DESCRIPTION, FORMAT_VERSION, _SHAPE) if is_dataset(folder) else {}
 
 
 def layout_of(manifest: Path) -> str:

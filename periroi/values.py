@@ -4,6 +4,13 @@ from periroi.geometry import Side
 
 PERSONAL = ("gender", "ethnicity")  # Labels of a person rather than of a photo.
 SIDE_NAMES: dict[str, Side] = {"right": "right", "r": "right", "left": "left", "l": "left"}
+# Other names that users give to columns. Where a table has several for one column, the first here wins.
+LABEL_ALIASES = {
+    **dict.fromkeys(("subject_id", "person", "person_id", "identity", "participant", "participant_id"), "subject"),
+    "sex": "gender",
+    "race": "ethnicity",
+}
+VAGUE_SUBJECTS = ("id", "name")  # These mean the subject only in a table with no better column.
 _UNKNOWN = {"unknown", "n/a", "na", "nan", "null", "?", "-", r"\n"}
 _GENDERS = {"m": "male", "male": "male", "f": "female", "female": "female"}
 

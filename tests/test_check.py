@@ -59,12 +59,34 @@ def test_a_protocol_written_for_existing_crops():
         write(f"mine/{name}.png", name.replace("f", "a"))
     write("mine/train.csv", "Path;Subject\r\na.png;ann\r\nb.png;bob\r\n")
     write("mine/test.csv", f"path,subject\nc.png,bob\nd.png,bob\n{Path('mine/e.png').resolve()},cat\nf.png,dan\n")
-    assert errors("mine") == {("leak", "bob"), ("leak", "f.png"), ("duplicate_file", "a.png = f.png")}
+    assert errors("mine") == {("leak", "bob"), ("leak", "a.png"), ("duplicate_file", "a.png = f.png")}
     assert errors("mine", world="closed") == {
         ("untrained", "cat"),
-        ("leak", "f.png"),
+        ("leak", "a.png"),
         ("duplicate_file", "a.png = f.png"),
     }
+
+
+@pytest.mark.parametrize("targets", [["own"], ["own/train.csv", "own/test.csv"], ["one", "two"]])
+def test_a_leak_is_found_however_the_splits_are_named_or_saved(targets):
+    for folder, split, text in (
+        *((folder, "train", "path,subject,population\na.png,002,one\n") for folder in ("own", "one")),
+        ("own", "manifest", "path,subject\na.png,002\n"),
+        ("own", "test", "path,subject\nb.png,2\n"),
+        ("two", "test", "path,subject,population\nb.png,2,One\n"),
+    ):
+        write(f"{folder}/{split}.csv", text)
+    assert errors(*targets) & {("leak", "002"), ("shared_people", "2")}
+
+
+def test_damaged_files_are_named_and_a_neighbours_do_not_stop_the_check():
+    invent("a", crops=True)
+    write("manifests/junk/manifest.csv", "x,y\n")
+    path = protocol("a").folder / "protocol.json"
+    assert [finding.kind for finding in check("a").findings] == ["unchecked"]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"excluded": ["30"]}))
+    with pytest.raises(PeriroiError, match=r"protocol\.json is damaged \(excluded"):
+        check("a")
 
 
 def test_a_protocol_older_than_its_manifest():
@@ -82,7 +104,9 @@ def test_people_shared_between_data_sets_and_stale_exclusions():
     protocol("a")
     protocol("b", split="0/0/100")
     assert {kind for kind, _ in errors("b")} == {"shared_people"}
-    assert "periroi protocol b --exclude a-subjects" in cli("check", "b").stdout
+    assert "--exclude a-subjects" in cli("check", "b").stdout
+    protocol("a", exclude="000", force=True)
+    assert {kind for kind, _ in errors("b")} == {"shared_people"}
     protocol("b", split="0/0/100", exclude="a-subjects", force=True)
     assert check().ok
     protocol("a", seed=5, force=True)

@@ -36,6 +36,9 @@ def records(*names, at="root", layout=None):
             "lfw",
             [("Ann_Lee", "")] * 2 + [("Pele", "")],
         ),
+        (["Bob/s1/a.jpg", "Dev/s1/a.jpg", "unknown/a.jpg"], "folders", [("Bob", "s1"), ("Dev", "s1"), ("", "")]),
+        (["female/01/a.jpg", "male/01/a.jpg"], "folders", [("female/01", ""), ("male/01", "")]),
+        (["ann/day1/a.jpg", "ann/day2/a.jpg"], "folders", [("ann", "day1"), ("ann", "day2")]),
         (["001/001_0001.jpg"], "folders", [("001", "")]),
         (["Fall2002/2002-269/04207d82.JPG", "Fall2003range/04207d83.ppm"], "frgc", [("04207", "2002-269")]),
         (

@@ -39,6 +39,22 @@ def test_the_seed_alone_decides_the_split():
     assert values(splits(protocol("a").folder)["test"]) == tested
 
 
+def test_one_more_person_moves_few_others():
+    invent("a", people=300)
+    before = values(splits(protocol("a").folder)["test"])
+    invent("a", people=301)
+    assert len(before - values(splits(protocol("a").folder)["test"])) <= 6
+
+
+def test_ids_that_may_be_one_person_go_together_and_na_is_nobody():
+    table = invent("a", people=40)
+    respelt = [row | {"subject": str(int(row["subject"]))} if row["session"] == "s1" else row for row in table]
+    write_rows(MANIFEST, [*respelt, table[0] | {"subject": "NA"}])
+    summary = protocol("a", split="80/20")
+    assert [len({int(subject) for subject in values(part)}) for part in splits(summary.folder).values()] == [28, 4, 8]
+    assert summary.left_out == {"unknown_subject": 1}
+
+
 @st.composite
 def messy_manifests(draw):
     """Rows with missing eyes, unknown subjects and sessions, and files copied within and between people."""
@@ -170,7 +186,7 @@ def test_filters(where, column, expected):
         ({"where": "distance=4"}, "no genuine pair"),
         ({"where": "subject=001", "world": "closed", "classes": "person"}, "no impostor pair"),
         ({"where": "subject=001,002"}, "2 people cannot fill"),
-        ({"split": "80/20"}, "TRAIN/VAL/TEST"),
+        ({"split": "most"}, "TRAIN/VAL/TEST"),
         ({"split": "0.7/0.1/0.2"}, "in percent"),
         ({"split": "80/20/20"}, "100 or less"),
         ({"split": "0/0/100", "world": "closed"}, "needs train and test"),
@@ -259,13 +275,15 @@ def test_an_exclusion_covers_every_repeat(two_sets):
         '\ufeffTo leave out\r\n\r\n 011 \r\n"012"\r\n',
         "011, 012",
         "Subject;age\n011;20\n012;21\n",
-        "ID\n011\n012",
+        "ID\n11\n12",
+        "id,participant\n20,011\n21,012\n",
     ],
 )
 def test_lists_of_ids(two_sets, text):
     write("ids.txt", text)
-    output = cli("protocol", "b", "--exclude", "ids.txt", "--exclude", "013,014").stdout
-    assert "Excluded 4 people; 26 remain." in output
+    output = cli("protocol", "b", "--exclude", "ids.txt", "--exclude", "013,014,O15").stdout
+    assert "Excluded 4 people; 26 remain.\nIds to exclude that fit nobody:" in output
+    assert "O15" in output
     excluded = json.loads(Path("manifests/b/open/protocol.json").read_text())["excluded"]
     assert [person["subject"] for person in excluded] == ["011", "012", "013", "014"]
 
@@ -287,7 +305,6 @@ def test_the_same_photos_under_other_names_are_excluded():
         ("a:dev", "train, val, test or all"),
         ("ids.txt", "no such file"),
         ("999", "excludes nobody"),
-        ("11", "leading zeros"),
         ("strangers:all", "--population strangers"),
         ("empty.txt", "holds no subject"),
         ("columns.txt", "no header"),

@@ -102,8 +102,9 @@ def test_our_output_is_never_input(photos):
         assert periroi.crop(photos, name=name, manifests=photos / "manifests").photos == 2
     with pytest.raises(periroi.PeriroiError, match="own output"):
         periroi.crop(photos / "manifests/first/crops")
-    with pytest.raises(periroi.PeriroiError, match="lies in the output folder"):
-        periroi.crop(photos, manifests=photos.parent)
+    for options in {"manifests": photos.parent}, {"manifests": photos, "name": "007", "force": True}:
+        with pytest.raises(periroi.PeriroiError, match="holds source photos"):
+            periroi.crop(photos, **options)
     with pytest.raises(periroi.PeriroiError, match="cannot name"):
         periroi.crop(photos, name="../photos")
 

@@ -11,6 +11,7 @@ from periroi.choices import MANIFESTS, WORLDS, check_choice
 from periroi.errors import PeriroiError, reporting_io
 from periroi.files import AnyPath
 from periroi.protocols import folder as on_disk
+from periroi.protocols.settings import SPLITS
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,8 @@ def _expand(target: AnyPath, manifests: Path) -> list[Path]:
         if folder.is_dir() and not (folder / store.MANIFEST).is_file() and on_disk.is_protocol(folder):
             return [folder]
     manifest = store.find_manifest(target, manifests)
-    return [manifest, *(on_disk.protocols_of(manifest.parent) if manifest.name == store.MANIFEST else [])]
+    folder = manifest.parent
+    if manifest.stem in SPLITS:  # A split is checked together with its fellows.
+        return [folder.parent if folder.name.startswith("repeat-") else folder]
+    beside = [folder] if on_disk.is_protocol(folder) else []
+    return [manifest, *(beside + on_disk.protocols_of(folder) if manifest.name == store.MANIFEST else [])]

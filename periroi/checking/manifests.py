@@ -1,16 +1,13 @@
 """Checks the rows of a manifest."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
-from periroi.checking.findings import Finding, found
-from periroi.protocols import folder as on_disk
-from periroi.rows import PERSON, label_conflicts, people, read_manifest, with_hashes
-
-_IDENTITY = (*PERSON, "source_hash")
+from periroi.checking.findings import Finding, found, unless_unreadable
+from periroi.rows import PERSON, identities, label_conflicts, read_manifest, same_people, with_hashes
 
 
 def check_manifest(path: Path, others: list[Path]) -> Iterator[Finding]:
@@ -21,9 +18,13 @@ def check_manifest(path: Path, others: list[Path]) -> Iterator[Finding]:
     unknown = rows.filter(pl.col("subject") == "")["path"]
     yield from found("note", "unknown_subject", path, "Rows without a subject, which protocols leave out", unknown)
     for other in others:
-        shared = shared_subjects(rows, identities([other], other.parent))
-        message = f"People who are also in {other}; use --exclude to train on one and test on the other"
-        yield from found("note", "shared_people", path, message, shared)
+        yield from unless_unreadable(other, _check_against(rows, path, other))
+
+
+def _check_against(rows: pl.DataFrame, path: Path, other: Path) -> Iterator[Finding]:
+    shared = same_people(rows, identities(read_manifest(other), other.parent))["subject"]
+    message = f"People who are also in {other}; use --exclude to train on one and test on the other"
+    yield from found("note", "shared_people", path, message, shared)
 
 
 def check_files(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
@@ -53,17 +54,6 @@ def check_labels(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
         yield from found(
             level, "duplicate_file", path, message, copies.filter(owners)["names"].list.join(" = ").unique()
         )
-
-
-def identities(files: Sequence[Path], folder: Path) -> pl.DataFrame:
-    tables = (with_hashes(on_disk.read_split(file, folder), file.parent).select(_IDENTITY) for file in files)
-    return pl.concat([pl.DataFrame(schema=dict.fromkeys(_IDENTITY, pl.String)), *tables])
-
-
-def shared_subjects(rows: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
-    """Return the subjects who are in the other table, by name or by a photo's bytes."""
-    by_bytes = rows.filter(pl.col("source_hash") != "").join(other, "source_hash", "semi")
-    return people(pl.concat([people(rows).join(other, PERSON, "semi"), people(by_bytes)]))["subject"]
 
 
 def _has_bytes(path: str) -> bool:

@@ -8,63 +8,68 @@ from typing import Any
 
 import polars as pl
 
-from periroi.checking.findings import Finding, found
-from periroi.checking.manifests import check_files, check_labels, identities, shared_subjects
-from periroi.errors import PeriroiError
+from periroi.checking.findings import Finding, found, unless_unreadable
+from periroi.checking.manifests import check_files, check_labels
 from periroi.files import file_hash
 from periroi.protocols import folder as on_disk
 from periroi.protocols.exclusions import read_exclusion
 from periroi.protocols.groups import keys_of
 from periroi.protocols.pairs import open_pairs
-from periroi.rows import PERSON, people, with_hashes
-from periroi.wording import command
+from periroi.rows import PERSON, people, same_people
+from periroi.store import MANIFEST
+from periroi.wording import quote
+
+_FITTED = ("train", "val")
 
 
 def check_protocol(folder: Path, others: list[Path], world: str | None) -> Iterator[Finding]:
     description = on_disk.read_description(folder)
-    world = _world(folder, world)
+    world = on_disk.world_of(folder, world)
     absent = (name for name in description.get("files", ()) if not (folder / name).is_file())
     yield from found("error", "missing_file", folder, "Splits that are missing; run periroi protocol again", absent)
     yield from _check_fresh(folder, description)
-    for repeat, files in itertools.groupby(
-        sorted(on_disk.split_files(folder), key=lambda p: p.parent), lambda p: p.parent
-    ):
-        splits = {file.stem: with_hashes(on_disk.read_split(file, folder), repeat) for file in files}
+    for repeat, splits in on_disk.read_repeats(folder):
         for split, rows in splits.items():
             yield from check_files(rows, repeat / f"{split}.csv")
         together = pl.concat(splits.values(), how="diagonal").fill_null("")
         yield from check_labels(together, repeat)
-        yield from _check_splits(splits, repeat, world)
-        excluded = pl.DataFrame(description.get("excluded", []), dict.fromkeys(PERSON, pl.String))
-        back = people(together).join(excluded, PERSON, "semi")["subject"]
+        yield from check_splits(splits, repeat, world)
+        back = _excluded(together, folder)["subject"]
         yield from found("error", "leak", repeat, "Excluded people who are in a split; remove their rows", back)
 
-    if world == "open":
-        yield from _check_against(folder, others)
+    for other in others if world == "open" else ():
+        yield from unless_unreadable(other, _check_against(folder, other))
 
 
-def _check_against(folder: Path, others: list[Path]) -> Iterator[Finding]:
-    """Find test people whom another data set's open protocol trains on."""
+def _check_against(folder: Path, other: Path) -> Iterator[Finding]:
+    """Find test people whom an open protocol of another data set trains on."""
+    home = folder.resolve().parent
+    if (other.resolve().parent == home and (home / MANIFEST).is_file()) or on_disk.world_of(other) != "open":
+        return
+    leaked = same_people(on_disk.identities_in(folder, ["test"]), on_disk.identities_in(other, _FITTED))
+    if leaked.height:
+        # If the other was made to test this one's models, only the reverse use would leak.
+        trained = on_disk.identities_in(folder, _FITTED)
+        planned = (
+            _excluded(trained, other).height and same_people(on_disk.identities_in(other, ["test"]), trained).is_empty()
+        )
+        option = quote(f"{other.resolve().parent.name}-subjects" if other.name == "open" else other / "train.csv")
+        message = f"Test people whom {other} is fitted on; to test its models, make this again with --exclude {option}"
+        yield from found("note" if planned else "error", "shared_people", folder, message, leaked["subject"])
 
-    def overlap(tester: Path, trainer: Path) -> pl.Series:
-        tested = identities(on_disk.split_files(tester, ["test"]), tester)
-        return shared_subjects(tested, identities(on_disk.split_files(trainer, ["train", "val"]), trainer))
 
-    name = folder.resolve().parent
-    for other in others:
-        if other.resolve().parent != name and _world(other, None) == "open" and len(leaked := overlap(folder, other)):
-            # Where the other was made to be tested after this one's training, only the reverse use would leak.
-            planned = on_disk.read_description(other).get("excluded") and overlap(other, folder).is_empty()
-            mend = command("protocol", name.name, "--exclude", f"{other.resolve().parent.name}-subjects", "--force")
-            message = f"Test people whom {other} trains or validates on; to test its models here, run `{mend}`"
-            yield from found("note" if planned else "error", "shared_people", folder, message, leaked)
+def _excluded(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
+    """Return the people of `rows` whom the protocol in `folder` excluded."""
+    excluded = pl.DataFrame(on_disk.read_description(folder).get("excluded", []), dict.fromkeys(PERSON, pl.String))
+    return people(rows).join(excluded, PERSON, "semi")
 
 
-def _check_splits(splits: dict[str, pl.DataFrame], where: Path, world: str) -> Iterator[Finding]:
+def check_splits(splits: dict[str, pl.DataFrame], where: Path, world: str) -> Iterator[Finding]:
+    """Find leaks between the splits of one repeat."""
     for (first, one), (second, other) in itertools.combinations(splits.items(), 2):
         both = f"in both {first} and {second}"
         if world == "open":
-            shared = people(one).join(people(other), PERSON, "semi")["subject"]
+            shared = same_people(one, other.with_columns(source_hash=pl.lit("")))["subject"]
             yield from found("error", "leak", where, f"People {both}; keep each person in one split", shared)
         copies = one.filter(pl.col("source_hash") != "").join(other, "source_hash", "semi")
         photos = pl.concat([copies, one.join(other, [*PERSON, "photo"], "semi")])["photo"].unique()
@@ -91,15 +96,11 @@ def _check_fresh(folder: Path, description: dict[str, Any]) -> Iterator[Finding]
     manifest, again = Path(os.path.normpath(folder / description["manifest"])), "run periroi protocol again"
     if not manifest.is_file() or file_hash(manifest) != description.get("manifest_hash"):
         yield from found("error", "stale", folder, f"It is older than its manifest; {again}", [str(manifest)])
-    for text, fingerprint in description.get("exclusions", {}).items():
-        try:
-            now = read_exclusion(text, folder / description["manifests"], folder).fingerprint()
-        except PeriroiError as error:
-            yield from found("note", "unchecked", folder, "An exclusion that cannot be read here", [str(error)])
-            continue
-        if now != fingerprint:
-            yield from found("error", "stale", folder, f"It is older than the people that it excluded; {again}", [text])
+    for text in description["exclusions"]:
+        yield from unless_unreadable(Path(text), _check_exclusion(folder, description, text))
 
 
-def _world(folder: Path, given: str | None) -> str:
-    return on_disk.read_description(folder).get("world") or given or ("closed" if folder.name == "closed" else "open")
+def _check_exclusion(folder: Path, description: dict[str, Any], text: str) -> Iterator[Finding]:
+    if read_exclusion(text, folder / description["manifests"], folder).fingerprint() != description["exclusions"][text]:
+        message = "It is older than the people that it excluded; run periroi protocol again"
+        yield from found("error", "stale", folder, message, [text])

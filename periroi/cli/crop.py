@@ -39,7 +39,8 @@ def crop(source: str, as_json: bool, **options: Any) -> None:
 
 
 def _lines(summary: "periroi.CropSummary", manifests: str) -> Iterator[str]:
-    subjects = count(summary.subjects, "subject") if summary.subjects else "unknown subjects"
+    examples = ", ".join(summary.first_subjects) + "..." * (summary.subjects > len(summary.first_subjects))
+    subjects = f"{count(summary.subjects, 'subject')} ({examples})" if summary.subjects else "unknown subjects"
     yield (
         f"Cropped {count(summary.eyes, 'eye')} of {subjects} from {summary.cropped:,} of "
         f"{count(summary.photos, 'photo')} ({summary.layout} layout) in {summary.seconds:.1f} s."

@@ -8,7 +8,7 @@ import click
 import periroi
 from periroi import choices
 from periroi.cli.common import json_option, manifests_option, progress_bar, report
-from periroi.wording import command, count
+from periroi.wording import command, count, some
 
 
 @click.command(context_settings={"show_default": True})
@@ -47,6 +47,8 @@ def _lines(summary: "periroi.ProtocolSummary", manifests: str) -> Iterator[str]:
     yield f"{summary.world.capitalize()} world, seed {summary.seed}{repeats}."
     if summary.excluded:
         yield f"Excluded {count(summary.excluded, 'person')}; {summary.remaining:,} remain."
+    if summary.unknown_ids:
+        yield f"Ids to exclude that fit nobody: {some(summary.unknown_ids)}"
     if summary.filters:
         yield f"Filters: {' '.join(summary.filters)}"
     for split, counts in summary.splits.items():

@@ -42,6 +42,7 @@ class CropSummary:
     cropped: int
     eyes: int
     subjects: int
+    first_subjects: list[str]
     rejected: dict[str, int]
     unused_labels: list[str]
     unlabelled: list[str]
@@ -81,11 +82,10 @@ def crop(
     folder = store.dataset_folder(Path(manifests), name)
     if layout:
         check_choice("layout", layout, LAYOUTS)
-    if path.resolve().is_relative_to(folder.resolve()):
-        raise PeriroiError(f"{source} lies in the output folder {folder}. Pass another --name or --manifests.")
 
     with reporting_io():
         photos = open_source(Path(source), layout)
+        _check_apart(photos, folder)
         photos = photos._replace(population=population or photos.population)
         photos, unused_labels, unlabelled, unused_landmarks = _join_tables(photos, labels, landmarks)
         defaults = datasets.LAYOUTS[photos.layout]
@@ -121,12 +121,21 @@ def crop(
         cropped=counts.cropped,
         eyes=counts.eyes,
         subjects=len(counts.subjects),
+        first_subjects=sorted(counts.subjects)[:3],
         rejected=dict(counts.rejected.most_common()),
         unused_labels=unused_labels,
         unlabelled=unlabelled,
         unused_landmarks=unused_landmarks,
         seconds=round(time.monotonic() - started, 2),
     )
+
+
+def _check_apart(photos: Source, folder: Path) -> None:
+    """Refuse an output folder that holds photos of the source."""
+    out = folder.resolve()
+    below = f"{out.relative_to(photos.root).as_posix()}/" if out.is_relative_to(photos.root) else None
+    if photos.root.is_relative_to(out) or (below and any(image.startswith(below) for image in photos.images)):
+        raise PeriroiError(f"The output folder {folder} holds source photos. Pass another --name or --manifests.")
 
 
 def _join_tables(

@@ -117,7 +117,10 @@ def printable(name: str) -> str:
 
 
 def _crop_path(job: Job, source_hash: str, found: Found) -> str:
-    source, token = PurePosixPath(job.source), digest(f"{job.source}{source_hash}{job.recipe}".encode())[:10]
+    source, token = (
+        PurePosixPath(job.source.replace("\\", "_")),
+        digest(f"{job.source}{source_hash}{job.recipe}".encode())[:10],
+    )
     face = f"face{found.face}-" if found.face else ""
     return str(CROPS / source.parent / f"{source.stem[:50]}-{token}-{face}{found.eye.side}.png")
 

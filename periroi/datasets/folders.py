@@ -1,19 +1,21 @@
 """A folder per person, and flat folders whose names mean nothing."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from periroi.datasets.record import Reader, Record
 from periroi.geometry import Side
 from periroi.hints import Hints
-from periroi.values import SIDE_NAMES
+from periroi.values import SIDE_NAMES, clean_label
 
 # Folders with these names group people or photos; they are not people.
 _GROUPS = {
     *("train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing", "gallery", "probe"),
     *("probes", "male", "female", "images", "photos", *SIDE_NAMES),
 }
+_SESSION = re.compile(r"(session|day|visit)[ _-]?\d+|\d{4}-\d\d-\d\d", re.IGNORECASE)
 # left, or L as in 001_L or S1001L01. A leading L or R before digits is a camera's prefix.
 _SIDE = re.compile(r"(?<![a-z])(left|right|(?!^[lr]\d\d\d)[lr])(?:eye)?(?![a-z])")
 
@@ -24,14 +26,25 @@ def is_folders(root: Path, sample: Sequence[str]) -> bool:
 
 def read_folders(root: Path, images: Sequence[str]) -> Reader:
     """Read PERSON/photo or PERSON/SESSION/photo, below any folders that only wrap or group them."""
-    paths = [*filter(None, map(_names, {image.rpartition("/")[0] for image in images}))]
-    wrappers = 0
-    while all(len(path) > wrappers + 1 for path in paths) and len({path[wrappers] for path in paths}) == 1:
-        wrappers += 1
+    folders = {image.rpartition("/")[0] for image in images} - {""}
+    names = _without_groups(folders)
+    while (
+        all(len(path) > 1 and not _SESSION.fullmatch(path[1]) for path in names.values())
+        and len({path[0] for path in names.values()}) == 1
+    ):
+        names = {folder: path[1:] for folder, path in names.items()}
+
+    # Men and women are often numbered apart, as male/01 and female/01.
+    genders = defaultdict(set)
+    for folder, path in names.items():
+        genders[path[0]].add(_gender(folder))
+    for folder, path in names.items():
+        if {"male", "female"} <= genders[path[0]]:
+            path[0] = f"{_gender(folder)}/{path[0]}"
 
     def read(image: str) -> Record:
-        names = _names(image.rpartition("/")[0])[wrappers:]
-        return Record(image, dict(zip(("subject", "session"), names, strict=False)), Hints(side=_side(image)))
+        labels = zip(("subject", "session"), names.get(image.rpartition("/")[0], []), strict=False)
+        return Record(image, {column: clean_label(column, name) for column, name in labels}, Hints(side=_side(image)))
 
     return read
 
@@ -41,8 +54,18 @@ def read_flat(root: Path, images: Sequence[str]) -> Reader:
     return lambda image: Record(image, hints=Hints(side=_side(image)))
 
 
-def _names(folder: str) -> list[str]:
-    return [name for name in folder.split("/") if name and name.lower() not in _GROUPS]
+def _without_groups(folders: Collection[str]) -> dict[str, list[str]]:
+    """Split each folder's path, dropping the levels at which every sibling is a group. Val beside Bob is a person."""
+    paths = {folder: tuple(folder.split("/")) for folder in folders}
+    named = {path[:depth] for path in paths.values() for depth, name in enumerate(path) if name.lower() not in _GROUPS}
+    kept = {
+        folder: [name for depth, name in enumerate(path) if path[:depth] in named] for folder, path in paths.items()
+    }
+    return {folder: path for folder, path in kept.items() if path}
+
+
+def _gender(folder: str) -> str:
+    return next((name for name in folder.lower().split("/") if name in ("male", "female")), "")
 
 
 def _side(image: str) -> Side | None:

@@ -15,7 +15,7 @@ from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
 from periroi.files import AnyPath, file_hash
 from periroi.protocols import folder as on_disk
-from periroi.protocols.exclusions import Exclusion, check_enough_remain, excluded_people, read_exclusion
+from periroi.protocols.exclusions import Exclusion, check_enough_remain, excluded_people, read_exclusion, unknown_ids
 from periroi.protocols.groups import keys_of
 from periroi.protocols.pair_lists import read_pair_list, resolve_pairs
 from periroi.protocols.pairs import PAIR_RULES
@@ -30,7 +30,8 @@ class ProtocolSummary:
     """What `protocol` wrote.
 
     `splits` describes the first repeat. `excluded` and `remaining` count the manifest's people, and
-    `left_out` counts rows by reason. `unusable_pairs` are listed pairs that lack a crop.
+    `left_out` counts rows by reason. `unusable_pairs` are listed pairs that lack a crop, and
+    `unknown_ids` are ids to exclude that fit nobody.
     """
 
     name: str
@@ -42,6 +43,7 @@ class ProtocolSummary:
     splits: dict[str, SplitCounts]
     excluded: int
     remaining: int
+    unknown_ids: list[str]
     left_out: dict[str, int]
     unusable_pairs: int
 
@@ -121,6 +123,7 @@ def protocol(
         splits=draws[0].counts,
         excluded=excluded.height,
         remaining=remaining,
+        unknown_ids=unknown_ids(rows, exclusions),
         left_out=left_out,
         unusable_pairs=0 if listed is None else int((~listed["usable"]).sum()),
     )

@@ -9,15 +9,14 @@ import polars as pl
 
 from periroi.errors import PeriroiError
 from periroi.files import digest
-from periroi.matching import match_subjects
-from periroi.protocols.folder import read_split, split_files
-from periroi.rows import PERSON, people, read_manifest, relative, with_hashes
+from periroi.protocols.folder import identities_in, split_files
+from periroi.rows import IDENTITY, identities, named_only, people, read_manifest, relative, same_people
 from periroi.store import MANIFEST, find_manifest
 from periroi.tables import column_name, read_lines, read_table
+from periroi.values import LABEL_ALIASES, VAGUE_SUBJECTS
 from periroi.wording import command, count, some
 
-_ID_COLUMNS = dict.fromkeys(("subject_id", "subjects", "person", "person_id", "people", "id", "ids", "name"), "subject")
-_KEPT = (*PERSON, "source_hash")
+_ID_COLUMNS = LABEL_ALIASES | dict.fromkeys(("subjects", "people", "ids", *VAGUE_SUBJECTS), "subject")
 
 
 class Exclusion(NamedTuple):
@@ -46,27 +45,19 @@ def read_exclusion(text: str, manifests: Path, base: Path = Path()) -> Exclusion
         return Exclusion(text, _read_file(path), [path])
     if match := re.fullmatch(r"(.{2,}|[^/\\]):([^:/\\]*)|(.+)-subjects", text):
         return _of_dataset(text, match[1] or match[3], "subjects" if match[3] else match[2].lower(), manifests)
-    if os.path.isfile(manifests / text / MANIFEST):
+    if os.path.isfile(manifests / text / MANIFEST) or os.path.isfile(path / MANIFEST):
         return _of_dataset(text, text, "all", manifests)
     if re.search(r"[/\\]|\.(csv|txt|tsv)$", text, re.IGNORECASE):
-        raise PeriroiError(f"--exclude {text}: there is no such file.")
-    return Exclusion(text, _ids([name.strip() for name in text.split(",")]), [])
+        raise PeriroiError(
+            f"--exclude {text}: there is no such file. A split is named as NAME:test, or by its CSV file."
+        )
+    return Exclusion(text, named_only([name.strip() for name in text.split(",")]), [])
 
 
 def excluded_people(rows: pl.DataFrame, exclusion: Exclusion, manifests: Path) -> pl.DataFrame:
-    """Return the people of a manifest who are named, or who share a photo's bytes with someone who is."""
+    """Return the people of a manifest whom an exclusion names. It is an error if there are none."""
     ours, named = people(rows), people(exclusion.rows)
-    hashed = exclusion.rows.filter(pl.col("source_hash") != "")
-    copies = rows.select(_KEPT).join(hashed, "source_hash", suffix="_named")
-    found = [people(copies)]
-    for (population,), group in ours.group_by("population"):
-        # One photo under one id in two populations shows that they are one population under two names.
-        twins = copies.filter(pl.col("subject") != "", population=population, subject=pl.col("subject_named"))
-        fitting = [name.lower() for name in (str(population), "", *twins["population_named"].unique())]
-        names = named.filter(pl.col("population").str.to_lowercase().is_in(fitting))["subject"]
-        matches = match_subjects(names, set(group["subject"]), f"--exclude {exclusion.text}")
-        found.append(group.filter(pl.col("subject").is_in(list(matches.values()))))
-    if (gone := people(pl.concat(found))).height:
+    if (gone := same_people(rows, exclusion.rows)).height:
         return gone
     theirs, here = (some([" ".join(filter(None, row)) for row in group.iter_rows()], 3) for group in (named, ours))
     if not named.height:
@@ -82,6 +73,15 @@ def excluded_people(rows: pl.DataFrame, exclusion: Exclusion, manifests: Path) -
     else:
         why = f"it names {theirs}, and the people here are {here}. Mend the names, or leave the exclusion out"
     raise PeriroiError(f"--exclude {exclusion.text} excludes nobody: {why}")
+
+
+def unknown_ids(rows: pl.DataFrame, exclusions: list[Exclusion]) -> list[str]:
+    """Return the listed ids that fit nobody. They may be typing mistakes."""
+    listed = pl.concat([named_only(), *(exclusion.rows for exclusion in exclusions)]).filter(
+        population="", source_hash=""
+    )
+    found = same_people(listed, named_only(people(rows)["subject"])) if listed.height else people(listed)
+    return sorted(set(people(listed)["subject"]) - set(found["subject"]))
 
 
 def check_enough_remain(name: str, total: int, remaining: int, exclusions: list[Exclusion], manifests: Path) -> None:
@@ -112,9 +112,9 @@ def _of_dataset(text: str, name: str, part: str, manifests: Path) -> Exclusion:
     manifest = find_manifest(name, manifests)
     protocol = manifest.parent / "open"
     files = split_files(protocol, splits)
-    rows = pl.concat([_ids([]), *(_identities(read_split(file, protocol), file) for file in files)])
+    rows = identities_in(protocol, splits) if files else named_only()
     if part == "all" or (part == "subjects" and rows.is_empty()):
-        return Exclusion(text, _identities(read_manifest(manifest), manifest), [manifest], name)
+        return Exclusion(text, identities(read_manifest(manifest), manifest.parent), [manifest], name)
     if not files:
         first = command("protocol", name, manifests=manifests)
         raise PeriroiError(f"--exclude {text}: {name} has no open protocol yet. First run: {first}")
@@ -125,25 +125,14 @@ def _read_file(path: Path) -> pl.DataFrame:
     """Read a manifest, a table with a subject column, or bare ids in one column or one row."""
     lines = [cells for _, cells in read_lines(path, most=20)]
     names = {column_name(cell) for cells in lines for cell in cells}
-    if not names.isdisjoint(["subject", *_ID_COLUMNS]):
+    if not names.isdisjoint(["subject", *(alias for alias, name in _ID_COLUMNS.items() if name == "subject")]):
         table = read_table(path, lambda names: "subject" in names, "a subject column", _ID_COLUMNS)
         if "path" in table.columns:
-            # Ids alone decide where the file does not say whose they are.
-            table = _identities(read_manifest(path), path).with_columns(
-                population=pl.col("population") if "population" in table.columns else pl.lit("")
-            )
-        return table.select(pl.col(name) if name in table.columns else pl.lit("").alias(name) for name in _KEPT)
+            return identities(read_manifest(path, population=""), path.parent)
+        return table.select(pl.col(name) if name in table.columns else pl.lit("").alias(name) for name in IDENTITY)
     lines = [cells for _, cells in read_lines(path)]
     if sum(len(cells) > 1 for cells in lines) > 1:
         raise PeriroiError(
             f"{path} has several columns and no header. Put one id on each line, or head a column 'subject'."
         )
-    return _ids([cell for cells in lines for cell in cells])
-
-
-def _identities(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
-    return with_hashes(rows, path.parent).select(_KEPT).unique()
-
-
-def _ids(subjects: list[str]) -> pl.DataFrame:
-    return pl.DataFrame([("", subject, "") for subject in subjects], dict.fromkeys(_KEPT, pl.String), orient="row")
+    return named_only([cell for cells in lines for cell in cells])

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,29 @@ import polars as pl
 from periroi.errors import PeriroiError
 from periroi.files import file_hash, read_versioned, replacing, write_json
 from periroi.protocols.settings import SPLITS
-from periroi.rows import read_manifest, rebased
+from periroi.rows import filled, identities, named_only, read_manifest, rebased, with_hashes
 from periroi.store import MANIFEST
 from periroi.tables import write_table
 from periroi.wording import changes
 
 FORMAT_VERSION = 1
 DESCRIPTION, PAIRS = "protocol.json", "pairs.csv"
+_SHAPE = {
+    "world": str,
+    "seed": int,
+    "manifest": str,
+    "manifests": str,
+    "settings": {"classes": str},
+    "exclusions": dict,
+    "excluded": [{"population": str, "subject": str}],
+    "files": dict,
+}
 
 
 def read_description(folder: Path) -> dict[str, Any]:
     """Return protocol.json, or nothing for a protocol that a user wrote."""
     path = folder / DESCRIPTION
-    return read_versioned(path, FORMAT_VERSION) if path.is_file() else {}
+    return read_versioned(path, FORMAT_VERSION, _SHAPE) if path.is_file() else {}
 
 
 def split_files(folder: Path, splits: Iterable[str] = SPLITS) -> list[Path]:
@@ -42,10 +52,32 @@ def protocols_of(dataset: Path) -> list[Path]:
     return [path for path in sorted(dataset.iterdir()) if path.is_dir() and is_protocol(path)]
 
 
-def read_split(path: Path, folder: Path) -> pl.DataFrame:
-    """Read a split of the protocol in `folder`. Its default population is its data set's."""
-    folder = folder.resolve()
-    return read_manifest(path, (folder.parent if (folder.parent / MANIFEST).is_file() else folder).name)
+def read_repeats(folder: Path) -> Iterator[tuple[Path, dict[str, pl.DataFrame]]]:
+    """Yield the folder and the splits of each repeat, in order.
+
+    Rows without a population take the one that the other rows have, or else their data set's name.
+    """
+    dataset = folder.resolve().parent if (folder.resolve().parent / MANIFEST).is_file() else folder.resolve()
+    places = {file.parent for file in split_files(folder)}
+    for place in sorted(places, key=lambda place: (len(place.name), place.name)):
+        files = {split: place / f"{split}.csv" for split in SPLITS}
+        splits = {split: with_hashes(read_manifest(file, ""), place) for split, file in files.items() if file.is_file()}
+        stated = {name for rows in splits.values() for name in rows["population"].unique()} - {""}
+        population = filled("population", pl.lit(min(stated, default=dataset.name)))
+        yield place, {split: rows.with_columns(population) for split, rows in splits.items()}
+
+
+def identities_in(folder: Path, wanted: Collection[str]) -> pl.DataFrame:
+    """Return the people and file hashes of some splits, over all repeats."""
+    parts = (
+        identities(splits[name], place) for place, splits in read_repeats(folder) for name in wanted if name in splits
+    )
+    return pl.concat([named_only(), *parts])
+
+
+def world_of(folder: Path, given: str | None = None) -> str:
+    """A protocol without protocol.json is open, unless it is said or named to be closed."""
+    return read_description(folder).get("world") or given or ("closed" if folder.name == "closed" else "open")
 
 
 def check_replaceable(folder: Path, description: dict[str, Any]) -> None:

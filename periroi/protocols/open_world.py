@@ -4,30 +4,31 @@ import numpy as np
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.protocols.groups import linked, lots
+from periroi.protocols.groups import kin, lots
 from periroi.protocols.settings import SPLITS, Shares
 from periroi.wording import count
 
+_KIND = ("gender", "ethnicity", "single")
 _LEAST = 2  # People in a split: fewer give no impostor pair.
 
 
 def split_people(keys: pl.DataFrame, shares: Shares, seed: int, repeat: int) -> pl.Series:
-    """Return each row's split, or null for an unused row.
-
-    People who share a file may be one person under two names, so they go together.
-    """
-    keys = keys.with_columns(unit=linked(keys, "person", ["photograph"]))
+    """Return each row's split, or null for an unused row."""
+    keys = keys.with_columns(unit=kin(keys))
+    draws = lots(5, seed, repeat)
     units = keys.group_by("unit").agg(
-        pl.col("gender", "ethnicity").max(), single=pl.col("photograph").min() == pl.col("photograph").max()
+        pl.col("gender", "ethnicity", "ticket").max(), single=pl.col("photograph").min() == pl.col("photograph").max()
     )
-    draws = lots(units.height + 4, seed, repeat)
-    # Line people up by kind, and deal the splits out evenly along the line.
-    units = units.sort("unit").with_columns(lot=draws[4:]).sort("gender", "ethnicity", "single", "lot")
+    # A person's lot depends on their name and the seed alone, so adding people moves few others.
+    lot = units["ticket"].to_numpy() * np.uint64(int(draws[4] * 2**64) | 1)
+    units = units.with_columns(lot=lot).sort(*_KIND, "lot", "unit")
+    # Line people up by kind, and deal the splits out evenly along the line. Within a kind, they go by lot.
     sizes = _sizes(units.height, shares)
     places = np.concatenate(
         [(np.arange(size) + start) / max(size, 1) for size, start in zip(sizes, draws, strict=False)]
     )
-    dealt = pl.Series([*SPLITS, None]).gather(np.repeat(range(4), sizes)[places.argsort(kind="stable")])
+    units = units.with_columns(dealt=np.repeat(range(4), sizes)[places.argsort(kind="stable")])
+    dealt = pl.Series([*SPLITS, None]).gather(units.select(pl.col("dealt").sort().over(_KIND)).to_series())
     return keys["unit"].replace_strict(units["unit"], dealt, return_dtype=pl.String)
 
 

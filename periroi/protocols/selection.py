@@ -39,7 +39,8 @@ def choose(
 
     def keep(reason: str, kept: pl.Series) -> pl.DataFrame:
         if not kept.any():
-            raise PeriroiError(f"No row is left to split: the last {keys.height:,} go as {reason}. {_REMEDIES[reason]}")
+            remedy = _REMEDIES[reason].format(" ".join(settings.where))
+            raise PeriroiError(f"No row is left to split: the last {keys.height:,} go as {reason}. {remedy}")
         if not kept.all():
             left_out[reason] = keys.height - int(kept.sum())
         return keys.filter(kept)
@@ -62,7 +63,7 @@ def choose(
 _REMEDIES = {
     "unknown_subject": "Crop a folder per person, or name the subjects with periroi crop --labels.",
     "excluded": "Exclude fewer people.",
-    "filtered": "Loosen --where. For FRGC, --all-photos lifts the paper's choice of days.",
+    "filtered": "The filters are: {}. Loosen --where; for FRGC's own, pass --all-photos or change --world.",
     "unknown_session": "Give sessions with periroi crop --labels, or leave out --by-session.",
     "too_few_images": "Lower --min-images, or add photos.",
 }

@@ -51,6 +51,8 @@ def shares_for(split: str | Sequence[float] | None, layout: str, world: str) -> 
     if split is None:
         return _OPEN_SHARES.get(layout, (70, 10, 20)) if world == "open" else (70, 10, 20)
     text = split if isinstance(split, str) else "/".join(map(str, split))
+    if match := re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text):  # As in 80/20, where val is an eighth of the 80.
+        text = f"{int(match[1]) * 7 / 8}/{int(match[1]) / 8}/{match[2]}"
     if match := re.fullmatch("/".join([r"\s*(\d*\.?\d+)\s*%?\s*"] * 3), text):
         train, val, test = map(float, match.groups())
         if 1.001 < train + val + test < 100.001:

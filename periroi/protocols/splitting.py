@@ -7,7 +7,7 @@ import polars as pl
 
 from periroi.errors import PeriroiError
 from periroi.protocols.closed_world import split_photographs
-from periroi.protocols.groups import linked
+from periroi.protocols.groups import kin
 from periroi.protocols.open_world import split_people
 from periroi.protocols.pairs import closed_pairs, open_pairs
 from periroi.protocols.settings import SPLITS, Settings
@@ -47,7 +47,7 @@ def split_listed(rows: pl.DataFrame, keys: pl.DataFrame, listed: pl.DataFrame, s
     ends = pl.concat([listed.select(subject=f"subject_{end}", photo=f"photo_{end}") for end in "ab"])
     names = rows.select("subject", "photo")[keys["row"]].with_columns(row=keys["row"])
     keys = keys.with_columns(
-        unit=linked(keys, "person", ["photograph"]),
+        unit=kin(keys),
         named=names["subject"].is_in(ends["subject"].implode()),
         tested=keys["row"].is_in(names.join(ends, ["subject", "photo"], "semi")["row"].implode()),
     )
