@@ -5,17 +5,15 @@ Usage: python benchmarks/accuracy.py SHARED [--odd] [SECTION...]
 It measures on even-numbered London and IMM people, whom the locator never saw. Develop with --odd.
 """
 
-import argparse
 import cmath
 import csv
 import tempfile
 import zlib
-from pathlib import Path
 
 import cv2
 import numpy as np
 import scenes
-from common import lookalikes
+from common import arguments, lookalikes
 
 import periroi
 
@@ -142,13 +140,8 @@ def report_eyes(title, errors, more=""):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (corners, whole_sets, masks, turns, small, closeups)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path)
-    parser.add_argument("--odd", action="store_true")
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    arguments = parser.parse_intermixed_args()
-    DATA, PARITY, TREES = arguments.shared / "data", int(arguments.odd), lookalikes(arguments.shared)
+    options, sections = arguments(__doc__, corners, whole_sets, masks, turns, small, closeups)
+    DATA, PARITY, TREES = options.shared / "data", int(options.odd), lookalikes(options.shared)
     cv2.setNumThreads(1)
-    for section in arguments.sections:
-        sections[section]()
+    for section in sections:
+        section()

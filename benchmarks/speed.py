@@ -3,56 +3,20 @@
 Usage: python benchmarks/speed.py SHARED [SECTION...]
 """
 
-import argparse
-import contextlib
-import itertools
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
-from common import WORK, lookalikes
+from common import CLI, OUT, WORK, arguments, lookalikes, median, peaks, seconds
 
 import periroi
 
-OUT = WORK / "out"
-CLI = Path(sys.executable).with_name("periroi")
 # facenet-pytorch's own loading of its weights fails on new torch releases without this.
 PEER_ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "PYTHONWARNINGS": "ignore"}
-
-
-def seconds(*command, fresh=True, environment=None):
-    if fresh:
-        shutil.rmtree(OUT, ignore_errors=True)
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | (environment or {}))
-    return time.perf_counter() - start
-
-
-def median(*command, runs=3, **options):
-    return statistics.median(seconds(*command, **options) for _ in range(runs))
-
-
-def peaks(*command):
-    """Return the seconds, and the peak resident MB of the main process and of its largest child."""
-    start, parent, child = time.perf_counter(), 0, 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        for tick in itertools.count():
-            if process.poll() is not None:
-                break
-            with contextlib.suppress(psutil.Error):
-                parent = max(parent, process.memory_info().rss)
-                if tick % 25 == 0:
-                    child = max([child, *(worker.memory_info().rss for worker in process.children())])
-            time.sleep(0.02)
-    assert process.returncode == 0
-    return time.perf_counter() - start, parent / 1e6, child / 1e6
 
 
 def crop(photos):
@@ -64,8 +28,8 @@ def api(function, target):
     return sys.executable, "-c", script, target, OUT
 
 
-def floor(*arguments):
-    return median(sys.executable, Path(__file__).with_name("floor.py"), *arguments)
+def floor(*folders):
+    return median(sys.executable, Path(__file__).with_name("floor.py"), *folders)
 
 
 def against_peer(photos, modes):
@@ -173,12 +137,8 @@ def tables():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (start_up, lfw, frgc, others, ubi, memory, tables)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    arguments = parser.parse_args()
-    SHARED = arguments.shared.resolve()
+    options, sections = arguments(__doc__, start_up, lfw, frgc, others, ubi, memory, tables)
+    SHARED = options.shared
     periroi.find_eyes(SHARED / "data/imm/01/01-1m.jpg")  # Fills the model cache.
-    for section in arguments.sections:
-        sections[section]()
+    for section in sections:
+        section()

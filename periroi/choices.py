@@ -10,6 +10,7 @@ INPUTS = ("faces", "eyes")
 FACES = ("subject", "all")
 WORLDS = ("open", "closed")
 CLASSES = ("eye", "person")
+SCORE_EXPORTS = ("main", "all", "none")
 MIN_CONFIDENCE = 0.5
 MIN_FACE = 20
 MANIFESTS = "manifests"

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,29 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
         raise
 
 
+@contextmanager
+def replacing_files(folder: Path, old: Iterable[str]) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, its files go into `folder` in place of the `old` ones."""
+    is_new = not folder.exists()
+    draft = folder / f".draft{PARTIAL}"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for name in old:
+            if (folder / name).resolve().is_relative_to(folder.resolve()):
+                (folder / name).unlink(missing_ok=True)
+                with suppress(OSError):  # It stops at the first folder that is not empty.
+                    os.removedirs((folder / name).parent)
+        for path in sorted(filter(Path.is_file, draft.rglob("*")), key=lambda path: len(path.parts)):
+            (target := folder / path.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(path, target)
+    finally:
+        shutil.rmtree(draft)
+        if is_new and not os.listdir(folder):
+            folder.rmdir()
+
+
 def write_json(path: Path, value: object) -> None:
     with replacing(path, durable=True) as partial:
         partial.write_bytes(json.dumps(value, indent=2).encode() + b"\n")
@@ -54,7 +78,8 @@ def read_versioned(path: Path, newest: int, shape: Mapping[str, object]) -> dict
 
 def _check_shape(value: Any, shape: Any, name: str) -> None:
     """A shape is a type, a dict of shapes, or a list of the one shape that all items have."""
-    if type(value) is not (shape if isinstance(shape, type) else type(shape)):
+    kind: Any = shape if isinstance(shape, type) else type(shape)
+    if not isinstance(value, kind):
         raise TypeError(f"{name} is missing or of the wrong kind")
     if isinstance(shape, dict):
         for key, inner in shape.items():

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from periroi.errors import PeriroiError
@@ -36,6 +36,19 @@ def map_chunks(
         yield from (pair for chunk, results in done for pair in zip(chunk, results, strict=True))
     else:
         yield from _in_processes(function, chunks, workers)
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
+    """Yield the results of NumPy work in order, from one thread a core. Each runs its matrix products alone."""
+    import loky
+    import threadpoolctl
+
+    workers, items = workers or loky.cpu_count(), iter(items)
+    with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+        waiting = deque(pool.submit(function, item) for item in itertools.islice(items, 2 * workers))
+        while waiting:
+            yield waiting.popleft().result()
+            waiting.extend(pool.submit(function, item) for item in itertools.islice(items, 1))
 
 
 def _in_processes(

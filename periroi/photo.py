@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Self, cast
 
 import cv2
 import numpy as np
 
-from periroi.errors import PeriroiError
+from periroi.errors import PeriroiError, Rejected
 from periroi.geometry import Window
-from periroi.images import ImageFile, Pixels
+from periroi.images import ImageFile, Pixels, read_file
 
 # EXIF orientation: whether to swap x and y, then flip x, then flip y, to get from upright to stored.
 _ORIENTATIONS = {
@@ -127,6 +128,15 @@ class Photo:
             y = -y[0], -y[1], self._stored_size[1] - y[2]
         k = 0.5**level
         return np.array([(k * x[0], k * x[1], k * x[2] - 0.5), (k * y[0], k * y[1], k * y[2] - 0.5)])
+
+
+def read_crop(path: Path, size: tuple[int, int]) -> Pixels:
+    """Return a crop as RGB at `size`. One of another shape is scaled to that width, and cut or padded in height."""
+    try:
+        photo = Photo.from_bytes(read_file(path))
+        return photo.cut(Window(photo.centre, photo.width / size[0], *size))
+    except Rejected as fault:
+        raise PeriroiError(f"The crop {path} cannot be read: {fault}. Crop it again, or remove its row.") from None
 
 
 def _level_for(scale: float) -> int:

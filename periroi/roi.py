@@ -2,7 +2,9 @@
 
 import cmath
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from periroi.choices import REFERENCES, check_choice
 from periroi.errors import PeriroiError
@@ -58,6 +60,9 @@ class Roi:
             reference=reference, extent=tuple(map(float, extent)), size=tuple(map(int, size)), level=level
         )
 
+    def as_json(self) -> dict[str, Any]:
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items()}
+
     def window(self, eye: Eye) -> Window:
         """Lay the region on the photo."""
         # Without levelling, a face on its side is still turned upright, by whole quarter turns.
@@ -72,6 +77,11 @@ class Roi:
         if not (0 < unit < math.inf and cmath.isfinite(centre)):
             raise PeriroiError(f"{eye} has no size. It needs two distinct corners and an iris radius above 0.")
         return Window(centre, turn * unit * self.extent[0] / self.size[0], *self.size)
+
+
+def described_roi(settings: Mapping[str, Any]) -> Roi:
+    """The inverse of `Roi.as_json`."""
+    return Roi(settings["reference"], settings["extent"], settings["size"], settings["level"])
 
 
 def cut_roi(image: Pixels, eye: Eye, roi: Roi | None = None) -> Pixels:

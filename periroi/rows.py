@@ -1,13 +1,15 @@
 """A manifest in memory: one row per eye, every cell text. Users may have edited it or written it themselves."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import polars as pl
 
 from periroi.errors import PeriroiError
 from periroi.files import file_hash
+from periroi.geometry import Eye
+from periroi.manifest import LANDMARKS, REJECTED_COLUMNS
 from periroi.tables import ROW, read_table
 from periroi.values import LABEL_ALIASES, PERSONAL, SIDE_NAMES, clean_label
 
@@ -40,6 +42,21 @@ def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
             needs = "the crop's file" if column == "path" else "left or right"
             raise PeriroiError(f"{path}, row {wrong[ROW][0]}: {column} is {wrong[column][0]!r}; it must be {needs}.")
     return _with_zeros_restored(rows)
+
+
+def read_rejected(path: Path) -> pl.DataFrame:
+    return read_table(path, set(REJECTED_COLUMNS).issubset, f"the columns {', '.join(REJECTED_COLUMNS)}")
+
+
+def eye_of(row: Mapping[str, str]) -> Eye | None:
+    """Return a row's landmarks, if it has them all."""
+    try:
+        values = [float(row[name].replace(",", ".")) for name in (*LANDMARKS, "roll")]
+    except (KeyError, ValueError):
+        return None
+    outer_x, outer_y, inner_x, inner_y, x, y, radius, roll = values
+    eye = Eye(SIDE_NAMES.get(row["side"], "right"), (outer_x, outer_y), (inner_x, inner_y), (x, y), radius, roll=roll)
+    return eye if all(abs(value) < 1e6 for value in values) and eye.width and radius > 0 else None
 
 
 def filled(column: str, fallback: pl.Expr) -> pl.Expr:

@@ -24,12 +24,17 @@ _HEAD_BYTES = 2**17
 
 
 def read_table(
-    path: Path, is_header: Callable[[Collection[str]], bool], needs: str, aliases: Mapping[str, str] | None = None
+    path: Path,
+    is_header: Callable[[Collection[str]], bool],
+    needs: str,
+    aliases: Mapping[str, str] | None = None,
+    only: list[str] | None = None,
 ) -> pl.DataFrame:
     """Read a table whose header is the first row of names that `is_header` accepts.
 
     Names are put in lower case with underscores. A name in `aliases` is replaced, unless the table
     has its replacement too. `needs` describes the required columns for the error message.
+    With `only`, other columns are skipped.
     """
     data = read_bytes(path)
     head = data[:_HEAD_BYTES].decode("utf-8-sig", "ignore")
@@ -49,6 +54,7 @@ def read_table(
         table = pl.read_csv(
             data,
             has_header=False,
+            columns=only and [index for index, name in enumerate(names) if name in (*only, names[-1])],
             separator=separator,
             skip_lines=line,
             schema=dict.fromkeys(names, pl.String),
@@ -67,15 +73,17 @@ def read_table(
             f"{path}, row {overlong[ROW][0]} has more cells than the header. "
             f"Put a value that holds {separator!r} in quotation marks, or name the extra column."
         )
-    return table.select(ROW, *(name for name in names if not name.startswith("#")))
+    return table.select(ROW, *(name for name in table.columns if not name.startswith("#")))
 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
-    """Write a table as CSV, with the text that a spreadsheet would run guarded."""
-    table = _mended(table.drop(ROW, strict=False), cells.RISKY, _guarded).with_columns(
-        pl.col(pl.String).replace("", None)
-    )
-    table.rename(cells.guard).write_csv(path, line_terminator="\r\n")
+    """Write a table as CSV."""
+    as_written(table.drop(ROW, strict=False)).write_csv(path, line_terminator="\r\n")
+
+
+def as_written(table: pl.DataFrame) -> pl.DataFrame:
+    """Guard the text that a spreadsheet would run, and make empty cells null, which is written as nothing."""
+    return _mended(table, cells.RISKY, _guarded).with_columns(pl.col(pl.String).replace("", None)).rename(cells.guard)
 
 
 def read_bytes(path: Path) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from periroi.cli import check, crop, inspect, protocol
+from periroi.cli import baseline, check, crop, evaluate, inspect, metrics, protocol
 from periroi.errors import PeriroiError
 
 
@@ -26,7 +26,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[crop.crop, inspect.inspect, protocol.protocol, check.check],
+    commands=[
+        crop.crop,
+        inspect.inspect,
+        protocol.protocol,
+        check.check,
+        baseline.baseline,
+        evaluate.evaluate,
+        metrics.metrics,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="periroi")

@@ -15,6 +15,8 @@ from periroi.choices import MANIFESTS
 manifests_option = click.option(
     "--manifests", metavar="DIR", default=MANIFESTS, show_default=True, help="The folder that holds the data sets."
 )
+workers_option = click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+photos_option = click.option("--photos", metavar="DIR", help="Where the photos are now, if eyes must be cut again.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary alone, as JSON.")
 
 

@@ -7,7 +7,7 @@ import click
 
 import periroi
 from periroi import choices
-from periroi.cli.common import dimensions, json_option, manifests_option, progress_bar, report
+from periroi.cli.common import dimensions, json_option, manifests_option, progress_bar, report, workers_option
 from periroi.wording import command, count, some
 
 
@@ -27,7 +27,7 @@ from periroi.wording import command, count, some
 @click.option("--min-face", default=choices.MIN_FACE, help="The smallest face to look for, in pixels.")
 @click.option("--min-confidence", default=choices.MIN_CONFIDENCE, help="Reject detected eyes below this.")
 @click.option("--device", default="cpu", help="cpu, cuda or cuda:N.")
-@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes to use.  [default: one per core]")
+@workers_option
 @click.option("--force", is_flag=True, help="Replace a data set that was made with other settings.")
 @manifests_option
 @json_option

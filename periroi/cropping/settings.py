@@ -29,7 +29,4 @@ class Settings:
             raise PeriroiError(f"The least confidence must be between 0 and 1, not {self.min_confidence}.")
 
     def as_json(self) -> dict[str, Any]:
-        values = {**vars(self.roi), **vars(self)}
-        return {
-            key: list(value) if isinstance(value, tuple) else value for key, value in values.items() if key != "roi"
-        }
+        return self.roi.as_json() | {key: value for key, value in vars(self).items() if key != "roi"}

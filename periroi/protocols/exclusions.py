@@ -129,6 +129,8 @@ def _read_file(path: Path) -> pl.DataFrame:
         table = read_table(path, lambda names: "subject" in names, "a subject column", _ID_COLUMNS)
         if "path" in table.columns:
             return identities(read_manifest(path, population=""), path.parent)
+        if "crop_hash" in table.columns:  # A run's fitted.csv knows each crop's bytes too.
+            table = pl.concat([table, table.with_columns(source_hash="crop_hash")])
         return table.select(pl.col(name) if name in table.columns else pl.lit("").alias(name) for name in IDENTITY)
     lines = [cells for _, cells in read_lines(path)]
     if sum(len(cells) > 1 for cells in lines) > 1:

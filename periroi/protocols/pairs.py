@@ -9,11 +9,15 @@ PAIR_RULES = {
 }
 
 
+def occasion() -> pl.Expr:
+    """Two eyes of one occasion make no genuine pair. It is a session or, for a person with only one, a photograph."""
+    several = pl.col("session").min().over("person") != pl.col("session").max().over("person")
+    return pl.when(several).then(pl.col("session").cast(pl.Int64)).otherwise("photograph")
+
+
 def open_pairs(keys: pl.DataFrame) -> tuple[int, int]:
     """Count the genuine and the impostor pairs among the rows of one open-world split."""
-    several = pl.col("session").min().over("person") != pl.col("session").max().over("person")
-    # Two eyes of one occasion make no genuine pair. With one session, an occasion is a photograph.
-    keys = keys.with_columns(occasion=pl.when(several).then(pl.col("session").cast(pl.Int64)).otherwise("photograph"))
+    keys = keys.with_columns(occasion=occasion())
 
     def alike(*columns: str) -> int:
         sizes = keys.group_by("side", *columns).len()["len"].cast(pl.Int64)

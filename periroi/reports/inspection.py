@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import polars as pl
 
 from periroi import manifest, store
 from periroi.choices import MANIFESTS
 from periroi.errors import reporting_io
-from periroi.files import AnyPath, replacing
+from periroi.files import AnyPath
 from periroi.reports import pictures
-from periroi.roi import Roi
-from periroi.rows import PERSON, people, read_manifest
-from periroi.tables import ROW, as_numbers, read_table
+from periroi.reports.pages import write_page
+from periroi.roi import Roi, described_roi
+from periroi.rows import PERSON, people, read_manifest, read_rejected
+from periroi.tables import ROW, as_numbers
 
 _QUALITY = {"confidence": "Confidence", "eye_width": "Eye width (px)", "coverage": "Coverage", "sharpness": "Sharpness"}
 _WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}
@@ -41,15 +41,16 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
         path = store.find_manifest(name, Path(manifests))
         is_main = path.name == store.MANIFEST
         rows, description = read_manifest(path), store.read_description(path.parent)
-        rejected = _read_rejected(path.with_name(store.REJECTED) if is_main else None)
+        rejected = pl.DataFrame(schema=dict.fromkeys(manifest.REJECTED_COLUMNS, pl.String))
+        if is_main and path.with_name(store.REJECTED).is_file():
+            rejected = read_rejected(path.with_name(store.REJECTED))
         page = path.with_name("inspect.html" if is_main else f"{path.stem}-inspect.html")
         summary = InspectSummary(str(name), page, rows.height, people(rows).height, rejected.height)
         settings = description.get("settings", {})
-        roi = Roi(*(settings[key] for key in ("reference", "extent", "size", "level"))) if settings else None
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("periroi", "reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-        )
-        html = environment.get_template("inspect.html").render(
+        roi = described_roi(settings) if settings else None
+        write_page(
+            page,
+            "inspect.html",
             title=path.resolve().parent.name if is_main else path.stem,
             summary=summary,
             photos=rows.select(*PERSON, "photo").n_unique() if rows.height else 0,
@@ -61,16 +62,7 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
             rejections=_rejections(rejected, description.get("source_root")),
             sheets=_sheets(rows, path.parent, roi),
         )
-        with replacing(page) as partial:
-            partial.write_text(html, encoding="utf-8", errors="replace")
     return summary
-
-
-def _read_rejected(path: Path | None) -> pl.DataFrame:
-    columns = manifest.REJECTED_COLUMNS
-    if path and path.is_file():
-        return read_table(path, set(columns).issubset, f"the columns {', '.join(columns)}")
-    return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
 
 
 def _label_counts(rows: pl.DataFrame) -> list[dict[str, Any]]:

@@ -1,19 +1,18 @@
 """Small pictures for a page, as data URLs, so that the page needs no other file."""
 
 import base64
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import simplejpeg
 
-from periroi import manifest
-from periroi.errors import PeriroiError, Rejected
-from periroi.geometry import Eye, Window
+from periroi.errors import Rejected
+from periroi.geometry import Window
 from periroi.images import read_file
 from periroi.photo import Photo
 from periroi.roi import Roi
+from periroi.rows import eye_of
 
 WIDTH, HEIGHT = 160, 120
 
@@ -42,15 +41,8 @@ def thumbnail(path: Path) -> str:
 
 def marks(row: Mapping[str, str], roi: Roi | None) -> Marks | None:
     """Carry a row's landmarks from the photo into its crop, where the row has them and the ROI is known."""
-    if roi:
-        with contextlib.suppress(KeyError, ValueError, OverflowError, PeriroiError):
-            outer_x, outer_y, inner_x, inner_y, x, y, radius, roll = (
-                float(row[name].replace(",", ".")) for name in (*manifest.LANDMARKS, "roll")
-            )
-            eye = Eye("right", (outer_x, outer_y), (inner_x, inner_y), (x, y), radius, roll=roll)
-            window = roi.window(eye)
-            outer, inner, iris = (
-                window.from_photo(complex(*p)) + complex(*roi.size) / 2 for p in (eye.outer, eye.inner, eye.iris)
-            )
-            return Marks(roi.size, outer, inner, iris, radius / abs(window.step))
-    return None
+    if not (roi and (eye := eye_of(row))):
+        return None
+    window, middle = roi.window(eye), complex(*roi.size) / 2
+    outer, inner, iris = (window.from_photo(complex(*point)) + middle for point in (eye.outer, eye.inner, eye.iris))
+    return Marks(roi.size, outer, inner, iris, eye.iris_radius / abs(window.step))

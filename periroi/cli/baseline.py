@@ -1,0 +1,44 @@
+"""periroi baseline"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+import periroi
+from periroi.cli.common import (
+    dimensions,
+    json_option,
+    manifests_option,
+    photos_option,
+    progress_bar,
+    report,
+    workers_option,
+)
+from periroi.wording import command, count
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("protocol")
+@click.option("--out", metavar="DIR", default="runs/baseline", help="The run's folder.")
+@click.option("--extent", metavar="WxH", callback=dimensions, help="Cut the eyes again with this region.")
+@photos_option
+@click.option("--seed", default=0, help="The same seed gives the same run.")
+@workers_option
+@click.option("--force", is_flag=True, help="Replace a run that was made with other settings.")
+@manifests_option
+@json_option
+def baseline(protocol: str, as_json: bool, **options: Any) -> None:
+    """Fit HOG, LBP, SIFT and their fusions on the train split of PROTOCOL."""
+    with progress_bar("Fitting"):
+        summary = periroi.baseline(protocol, **options)
+    report(summary, as_json, _lines(summary))
+
+
+def _lines(summary: "periroi.RunSummary") -> Iterator[str]:
+    repeats = f", in the first of {summary.repeats} repeats" if summary.repeats > 1 else ""
+    yield f"Train has {count(summary.eyes, 'eye')} of {count(summary.people, 'person')}{repeats}."
+    eers = ", ".join(f"{name} {eer:.1%}" for name, eer in summary.val_eer.items())
+    yield f"EER on val, one eye: {eers}" if eers else "There is no val split, so the run has no thresholds."
+    yield f"Wrote {summary.run} in {summary.seconds:.1f} s"
+    yield f"Next: {command('evaluate', summary.run)}"

@@ -1,0 +1,51 @@
+"""periroi evaluate"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+import periroi
+from periroi import choices
+from periroi.cli.common import json_option, manifests_option, photos_option, progress_bar, report, workers_option
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--on", metavar="PROTOCOL", help="The protocol to test on.  [default: the runs' own]")
+@click.option("--out", metavar="DIR", help="The report's folder.  [default: in the first run's]")
+@click.option(
+    "--by", multiple=True, metavar="COLUMN", help="Group by this. Repeatable.  [default: labels and covariates]"
+)
+@click.option(
+    "--scores",
+    type=click.Choice(choices.SCORE_EXPORTS),
+    help="Which scores to export.  [default: main, or none past 3,000 test crops]",
+)
+@photos_option
+@workers_option
+@click.option("--force", is_flag=True, help="Replace a report of other runs or another protocol.")
+@manifests_option
+@json_option
+def evaluate(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Test RUNS on the same pairs, and write metrics, a report, figures and exports."""
+    with progress_bar("Scoring"):
+        summary = periroi.evaluate(*runs, **options)
+    report(summary, as_json, _lines(summary))
+
+
+def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
+    yield f"{summary.protocol}: {summary.genuine:,} genuine and {summary.impostor:,} impostor pairs of one eye."
+    for run, views in summary.results.items():
+        yield f"{run}{' (cut again with its own region)' * (run in summary.cut_again)}"
+        for score, figures in views["one_eye"].items():
+            rank = f"  rank 1 {figures['rank1']:6.1%}" if "rank1" in figures else ""
+            both = f"  both eyes: EER {views['both_eyes'][score]['eer']:6.2%}" if "both_eyes" in views else ""
+            yield f"  {score:<7} EER {figures['eer']:6.2%}  AUC {figures['auc']:.4f}{rank}{both}"
+    if "dataset_photos" in (failed := summary.failed_to_acquire):
+        lost, total = failed["dataset_photos_without_a_crop"], failed["dataset_photos"]
+        yield f"Failed to acquire: {lost:,} of the data set's {total:,} photos."
+    if summary.scores_exported == "none":
+        yield "No scores were exported; --scores main writes them."
+    yield f"Wrote {summary.folder}"
+    yield f"Next: open {summary.page}"

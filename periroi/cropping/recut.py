@@ -1,0 +1,56 @@
+"""Cuts a manifest's eyes again from their photos, with other ROI settings."""
+
+import functools
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from periroi.errors import PeriroiError, Rejected
+from periroi.files import digest, replacing
+from periroi.images import encode_png, read_file
+from periroi.parallel import map_chunks
+from periroi.photo import Photo
+from periroi.roi import Roi
+from periroi.rows import eye_of
+
+LEAST_COVERAGE = 0.7  # Below this mean, crops are largely padding.
+
+
+def recut(rows: pl.DataFrame, roi: Roi, photos: Path, cache: Path, workers: int | None) -> tuple[pl.DataFrame, float]:
+    """Return the rows with `file` naming their new crops, which are kept in `cache`, and their mean coverage."""
+    (cache / "crops").mkdir(parents=True, exist_ok=True)
+    work = functools.partial(_cut_all, roi, photos, cache / "crops")
+    with closing(map_chunks(work, rows.iter_rows(named=True), workers)) as results:
+        files, coverages = zip(*(result for _, result in results), strict=True)
+    rows = rows.with_columns(file=pl.Series(files), coverage=pl.Series([f"{share:.3f}" for share in coverages]))
+    return rows, sum(coverages) / len(coverages)
+
+
+def _cut_all(roi: Roi, photos: Path, folder: Path, rows: Sequence[dict[str, str]]) -> list[tuple[str, float]]:
+    @functools.lru_cache(1)
+    def open_photo(source: str, source_hash: str) -> Photo:
+        data = read_file(photos / source)
+        if digest(data) != source_hash:
+            raise Rejected("changed", "it has changed since it was cropped")
+        return Photo.from_bytes(data)
+
+    results = []
+    for row in rows:
+        if not (eye := eye_of(row)):
+            raise PeriroiError(f"{row['path']} must be cut again with other settings, but its row has no landmarks.")
+        window = roi.window(eye)
+        file = folder / (digest(f"{row['source_hash']}{window}".encode())[:32] + ".png")
+        try:
+            photo = open_photo(row["source"], row["source_hash"])
+            if not file.exists():
+                with replacing(file) as partial:
+                    partial.write_bytes(encode_png(photo.cut(window)))
+        except Rejected as fault:
+            raise PeriroiError(
+                f"{photos / row['source']} is needed to cut its eyes again, but: {fault}. "
+                "If the photos have moved, pass --photos DIR; otherwise run periroi crop and protocol again."
+            ) from None
+        results.append((str(file), photo.coverage(window)))
+    return results

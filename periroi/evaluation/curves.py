@@ -1,0 +1,58 @@
+"""Error curves, and the figures read from them.
+
+A pair is accepted when its score is at or above the threshold. Rates lie along the last axis, by
+rising threshold, from (FMR 1, FNMR 0) to (FMR 0, FNMR 1).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+FMRS = (0.01, 0.001, 0.0001)
+_LEAST_ERRORS = 10  # An FMR is supported when it stands for at least this many false matches.
+
+
+class Curve(NamedTuple):
+    thresholds: np.ndarray
+    fmr: np.ndarray
+    fnmr: np.ndarray
+
+    def index_of_fmr(self, fmr: float) -> int:
+        """The lowest threshold whose FMR is at most `fmr`."""
+        return int(np.argmax(self.fmr <= fmr))
+
+    def index_of_eer(self) -> int:
+        """The threshold at which the two rates are closest."""
+        return int(np.argmin(abs(self.fmr - self.fnmr)))
+
+
+def supported_fmrs(impostors: int) -> list[float]:
+    return [fmr for fmr in FMRS if impostors * fmr >= _LEAST_ERRORS]
+
+
+def eer(fmr: np.ndarray, fnmr: np.ndarray) -> np.ndarray:
+    """Where the ROC, drawn with straight lines between its points, meets FMR = FNMR."""
+    return crossing(fnmr - fmr, fnmr)
+
+
+def auc(fmr: np.ndarray, fnmr: np.ndarray) -> np.ndarray:
+    """The chance that a genuine score beats an impostor score, with ties counted as half."""
+    return np.asarray(-np.trapezoid(1 - fnmr, fmr))
+
+
+def d_prime(genuine: np.ndarray, impostor: np.ndarray) -> np.ndarray:
+    """Daugman's decidability, from each kind's (count, sum, sum of squares) along the last axis."""
+    means = [moments[..., 1] / moments[..., 0] for moments in (genuine, impostor)]
+    variance = (
+        genuine[..., 2] / genuine[..., 0] + impostor[..., 2] / impostor[..., 0] - means[0] ** 2 - means[1] ** 2
+    ) / 2
+    return np.asarray(abs(means[0] - means[1]) / np.sqrt(np.where(variance > 0, variance, np.nan)))
+
+
+def crossing(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Interpolate `values` at the first place where `rising` reaches zero."""
+    after = np.maximum(np.argmax(rising >= 0, axis=-1, keepdims=True), 1)
+    (low, start), (high, end) = (
+        [np.take_along_axis(a, at, -1)[..., 0] for a in (rising, values)] for at in (after - 1, after)
+    )
+    return np.asarray(start + (end - start) * low / (low - high))

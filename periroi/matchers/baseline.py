@@ -1,0 +1,107 @@
+"""HOG, LBP and SIFT, fused at score level (Padole and Proença 2012, sections 4 and 5.1)."""
+
+import functools
+import warnings
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from periroi.errors import PeriroiError
+from periroi.evaluation.trials import ONE, open_trials
+from periroi.experiment import Crops
+from periroi.matchers import Arrays, cosines, unit
+from periroi.matchers.cache import descriptors_of
+from periroi.matchers.sift import match_scores
+
+_HISTOGRAMS = ("hog", "lbp")
+_MOST_PAIRS = 20_000  # Of each kind, for the fusion's few weights.
+
+
+class Separate:
+    """The three descriptors' own scores. Histograms are compared by cosine, about the training mean."""
+
+    names: tuple[str, ...] = ("hog", "lbp", "sift")
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights = dict(weights)
+
+    def describe(self, crops: Crops) -> Arrays:
+        found = descriptors_of(crops)
+        described = {
+            name: unit(np.array([getattr(d, name) for d in found]) - self._weights[name]) for name in _HISTOGRAMS
+        }
+        return described | {"sift": np.fromiter((d.sift for d in found), object, len(found))}
+
+    def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
+        keypoints = described["sift"][a]
+        sift = match_scores(keypoints, keypoints if np.array_equal(a, b) else described["sift"][b])
+        return {name: cosines(described[name], a, b) for name in _HISTOGRAMS} | {"sift": sift}
+
+
+class Baseline(Separate):
+    """Adds two fusions: logistic regression, and a 3-3-1 MLP with sigmoid hidden units and a linear output."""
+
+    names = (*Separate.names, "linear", "mlp")
+
+    @classmethod
+    def fit(cls, train: Crops, seed: int) -> Self:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.neural_network import MLPRegressor
+
+        train = train.some_people(seed)
+        found = descriptors_of(train)
+        weights = {name: np.mean([getattr(d, name) for d in found], 0) for name in _HISTOGRAMS}
+        separate, rng = Separate(weights), np.random.default_rng(seed)
+        kinds = _training_pairs(train, separate, separate.describe(train))
+        kinds = [pairs[rng.choice(len(pairs), _MOST_PAIRS, replace=len(pairs) < _MOST_PAIRS)] for pairs in kinds]
+        scores, genuine = np.vstack(kinds).astype(float), np.repeat([1, 0], _MOST_PAIRS)
+
+        centre, scale = scores.mean(0), np.maximum(scores.std(0), 1e-6)
+        scores = (scores - centre) / scale
+        linear = LogisticRegression().fit(scores, genuine)
+        mlp = MLPRegressor(hidden_layer_sizes=(3,), activation="logistic", solver="lbfgs", alpha=0.1, random_state=seed)
+        with warnings.catch_warnings(
+            action="ignore", category=ConvergenceWarning
+        ):  # 200 steps are plenty for 16 weights.
+            mlp.fit(scores, genuine)
+        weights |= {"centre": centre, "scale": scale, "linear": linear.coef_[0], "linear_bias": linear.intercept_}
+        weights |= dict(
+            zip(("hidden", "output", "hidden_bias", "output_bias"), mlp.coefs_ + mlp.intercepts_, strict=True)
+        )
+        return cls({name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()})
+
+    @classmethod
+    def load(cls, weights: Mapping[str, np.ndarray]) -> Self:
+        return cls(weights)
+
+    def weights(self) -> Arrays:
+        return self._weights
+
+    def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
+        scores, w = super().score(described, a, b), self._weights
+        standard = (np.dstack([scores[name] for name in Separate.names]) - w["centre"]) / w["scale"]
+        hidden = 0.5 + 0.5 * np.tanh((standard @ w["hidden"] + w["hidden_bias"]) / 2)
+        fused = {
+            "linear": standard @ w["linear"] + w["linear_bias"],
+            "mlp": hidden @ w["output"][:, 0] + w["output_bias"],
+        }
+        return scores | fused
+
+
+def _training_pairs(train: Crops, scorer: Separate, described: Arrays) -> list[np.ndarray]:
+    """Return the scores, a column each, of all genuine pairs and of some impostor pairs."""
+    tiles = [tile for tile in open_trials(train.rows, 0, tile=64).tiles if tile.near]
+    pairs = [
+        found for tile in tiles for found in tile.run(functools.partial(scorer.score, described)) if found.view == ONE
+    ]
+    kinds = [
+        [np.column_stack([*p.scores.values()]) for p in pairs if p.genuine == genuine] for genuine in (True, False)
+    ]
+    if not all(kinds):
+        raise PeriroiError(
+            "Fitting needs genuine and impostor pairs in train: two people, one with two photographs of the same eye. "
+            "Enlarge train with periroi protocol --split, or fit on another protocol and evaluate --on this one."
+        )
+    return [*map(np.vstack, kinds)]

@@ -1,0 +1,61 @@
+"""SIFT's ratio test for whole blocks of crops, by matrix products.
+
+Descriptors are small whole numbers, so float32 gives their squared distances exactly.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+RATIO = 0.8
+_BLOCK = 512  # Keypoints on each side of one product, which then stays in the processor's cache.
+_FAR = 1e9  # The squared length of padding.
+
+
+class _Group(NamedTuple):
+    """Crops with similar numbers of keypoints, padded to (keypoint, crop, 128)."""
+
+    members: np.ndarray
+    vectors: np.ndarray
+    squares: np.ndarray
+
+
+def match_scores(a: Sequence[np.ndarray] | np.ndarray, b: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """Return for each pair the share of both crops' keypoints that pass the ratio test in the other.
+
+    The test needs two neighbours, so a crop with fewer than two keypoints scores 0.
+    """
+    matches = np.zeros((len(a), len(b)), np.float32)
+    # With these two extra columns, the product of a left and a right row is their squared distance.
+    rights = [(g.members, np.dstack([g.vectors, np.ones_like(g.squares), g.squares])) for g in _groups(b)]
+    for number, group in enumerate(_groups(a)):
+        left = np.dstack([-2 * group.vectors, group.squares, np.ones_like(group.squares)])
+        for members, right in rights[number if a is b else 0 :]:
+            distances = left.reshape(-1, 130) @ right.reshape(-1, 130).T
+            forward = _passing(distances.reshape(-1, *right.shape[:2])).reshape(*left.shape[:2], -1).sum(0)
+            backward = _passing(distances.reshape(1, len(left), -1)).reshape(-1, *right.shape[:2]).sum(1)
+            matches[np.ix_(group.members, members)] = forward + backward
+    if a is b:
+        matches = np.maximum(matches, matches.T)
+    totals = np.add.outer([*map(len, a)], [*map(len, b)])
+    return matches / np.maximum(totals, 1, dtype=np.float32)
+
+
+def _passing(distances: np.ndarray) -> np.ndarray:
+    """Along axis 1, whether the nearest is under RATIO times as far as every other. Padding never is."""
+    reach = distances.min(1, keepdims=True) / np.float32(RATIO**2)
+    return np.asarray((distances <= reach).view(np.uint8).sum(1, dtype=np.uint8) == 1)
+
+
+def _groups(crops: Sequence[np.ndarray] | np.ndarray) -> Iterator[_Group]:
+    counts = np.array([*map(len, crops)])
+    order = np.argsort(-counts, kind="stable")[: (counts >= 2).sum()]
+    while len(order):
+        longest = counts[order[0]]
+        members, order = np.split(order, [_BLOCK // longest])
+        vectors = np.zeros((longest, len(members), 128), np.float32)
+        for place, member in enumerate(members):
+            vectors[: counts[member], place] = crops[member]
+        real = np.arange(longest)[:, None] < counts[members]
+        yield _Group(members, vectors, np.where(real, np.square(vectors).sum(2), np.float32(_FAR)))

@@ -1,0 +1,233 @@
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import peer_match
+import pytest
+import scenes
+from helpers import ASTRONAUT_CORNERS, astronaut, cli, contents, rows, save, splits, values, write, write_rows
+from hypothesis import given
+from hypothesis import strategies as st
+from test_inspect import Page
+
+import periroi
+from periroi import PeriroiError
+from periroi.matchers import descriptors, sift
+
+
+def test_descriptors_agree_with_the_plain_recipe():
+    crop = astronaut()[50:170, 140:300]
+    ours = descriptors.Descriptors.from_bytes(descriptors.describe(crop).to_bytes())
+    assert [part.shape for part in ours[:2]] == [(6 * 8 * 8,), (6 * 8 * 32,)]
+    assert len(ours.sift) > 20
+    for part, expected in zip(ours, peer_match.describe(save("a.png", crop)), strict=True):
+        assert part == pytest.approx(expected, abs=1e-6)
+
+
+@given(st.integers(0, 10**6))
+def test_sift_scores_agree_with_bfmatcher_and_are_symmetric(seed):
+    rng = np.random.default_rng(seed)
+    common = rng.integers(0, 60, (200, 128))
+    counts = [0, 1, 2, 200, *rng.integers(0, 90, 6)]
+    crops = [np.uint8(rng.permutation(common)[:count] + rng.integers(0, 40, (count, 128))) for count in counts]
+    expected = np.array([[peer_match.sift_score(np.float32(a), np.float32(b)) for b in crops] for a in crops])
+    assert sift.match_scores(crops, crops) == pytest.approx(expected, abs=1e-6)
+    assert sift.match_scores(crops[:4], crops[2:]) == pytest.approx(expected[:4, 2:], abs=1e-6)
+    assert expected[3, 4:].any()
+
+
+def test_a_blank_crop_has_no_keypoints():
+    assert descriptors.describe(np.zeros((120, 160, 3), np.uint8)).sift.shape == (0, 128)
+
+
+def invent_photos(name, people, frame=(260, 130), seed=0):
+    """Crop invented people, each a texture of their own, from landmarks."""
+    lines = ["source,side,outer_x,outer_y,inner_x,inner_y,iris_x,iris_y,iris_radius"]
+    for person in people:
+        texture = cv2.GaussianBlur(np.random.default_rng(person).normal(size=(512, 512, 1)), (0, 0), 2)[..., None]
+        for shot in range(4):
+            rng = np.random.default_rng([seed, person, shot])
+            face = (astronaut() + 120 * texture + rng.normal(0, 12, (512, 512, 1))).clip(0, 255).astype(np.uint8)
+            image, eyes = scenes.moved(face, ASTRONAUT_CORNERS, 2 + 0j, 225 + 103j, frame)
+            save(f"{name}/{person}/{shot}.png", image)
+            for side, (outer, inner) in zip(("right", "left"), eyes + rng.normal(0, 1.5, (2, 1)), strict=True):
+                lines.append(f"{person}/{shot}.png,{side},{outer.real},{outer.imag},{inner.real},{inner.imag},0,0,8")
+    labels = "subject,gender,<i>$site_1%\n" + "".join(
+        f"{p},{'MF'[p % 2]},{('=a', '_$b^')[p // 2 % 2]}\n" for p in people
+    )
+    return {
+        "landmarks": write(f"{name}.csv", "\n".join(lines)),
+        "labels": write(f"{name}-labels.csv", labels),
+        "workers": 1,
+    }
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A folder with the data set a, its open protocol, and a run fitted on that."""
+    folder = tmp_path_factory.mktemp("made")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        periroi.crop("a", population="x", **invent_photos("a", range(16)))
+        periroi.protocol("a", split="38/12/50")
+        periroi.baseline("manifests/a/open", out="runs/park", workers=1)
+    return folder
+
+
+@pytest.fixture
+def project(made, tmp_path):
+    for name in "manifests", "runs":
+        shutil.copytree(made / name, tmp_path / name)
+
+
+def test_a_run_describes_itself_and_knows_only_train_and_val(project):
+    parts, seen = splits("manifests/a/open"), rows("runs/park/fitted.csv")
+    assert values(seen, "source_hash") == values(parts["train"] + parts["val"], "source_hash")
+    run = json.loads(Path("runs/park/run.json").read_text())
+    assert run["settings"]["roi"]["extent"] == [2.4, 1.8]
+    assert set(run["thresholds"][0]["one_eye"]) == {"hog", "lbp", "sift", "linear", "mlp"}
+
+    before = contents("runs/park")
+    for row in parts["test"]:
+        save(Path("manifests/a/open", row["path"]), np.zeros((120, 160, 3), np.uint8))
+    periroi.baseline("a", out="runs/park", workers=1)
+    assert contents("runs/park") == before
+    with pytest.raises(PeriroiError, match="seed 0, now 1"):
+        periroi.baseline("a", out="runs/park", seed=1)
+
+
+def test_evaluate_writes_a_whole_report(project, monkeypatch):
+    summary = json.loads(cli("evaluate", "runs/park", "--json", "--workers", 1).stdout)
+    folder = Path(summary["folder"])
+    assert (folder, summary["genuine"], summary["impostor"]) == (Path("runs/park/report"), 96, 896)
+    assert summary["eer"] < 0.1 < 0.8 < summary["rank1"]
+
+    exported = periroi.metrics(folder / "scores/park/mlp-one_eye/bob.csv")
+    assert (exported.eer, exported.auc, exported.genuine) == pytest.approx((summary["eer"], summary["auc"], 96))
+    genuine, impostor = (
+        np.loadtxt(folder / f"scores/park/mlp-one_eye/{kind}.txt", np.float32) for kind in ("genuine", "impostor")
+    )
+    stored = json.loads((folder / "metrics.json").read_text())
+    point = stored["runs"]["park"]["one_eye"]["mlp"]["repeats"][0]["at_thresholds"]["eer"]
+    assert (
+        point["threshold"]
+        == json.loads(Path("runs/park/run.json").read_text())["thresholds"][0]["one_eye"]["mlp"]["eer"]
+    )
+    assert (point["fmr"], point["fnmr"]) == pytest.approx(
+        ((impostor >= point["threshold"]).mean(), (genuine < point["threshold"]).mean())
+    )
+    assert [(g["value"], g["people"], g["result"]["impostor"]) for g in stored["covariates"]["gender"]] == [
+        ("female", 4, 192),
+        ("male", 4, 192),
+    ]
+
+    page = Page(folder / "report.html")
+    assert all(text in page.text for text in ("<i>$site_1%", "_$b^", "Both eyes", "highest impostor"))
+    assert all(image["src"].startswith("data:image") for image in page.all("img"))
+    assert not page.all("i")
+    assert (
+        {path.stem for path in folder.glob("figures/*.pdf")}
+        == {path.stem for path in folder.glob("figures/*.png")}
+        > {"det-one_eye"}
+    )
+    assert f"mlp & One & {100 * summary['eer']:.2f} & " in (folder / "table.tex").read_text()
+    enrolled, probing = (rows(folder / f"bob/default/eval/for_{use}.csv") for use in ("enrolling", "probing"))
+    assert (len(enrolled), len(probing)) == (16, 48)
+    assert all(Path("manifests/a", row["path"]).is_file() for row in enrolled + probing)
+
+    before = contents(folder)
+    monkeypatch.setattr(descriptors, "describe", None)  # Everything now comes from the cache.
+    periroi.evaluate("runs/park", workers=1)
+    assert contents(folder) == before
+
+
+def test_closed_world_repeats_give_a_mean_and_a_deviation(project):
+    periroi.protocol("a", world="closed", repeats=2, where="gender=F")
+    periroi.baseline("a/closed", out="runs/my_run", workers=1)
+    shutil.copytree("runs/my_run", "runs/twin")
+    summary = periroi.evaluate("runs/my_run", "runs/twin", workers=1, scores="all")
+    stored = json.loads(summary.metrics.read_text())["runs"]
+    aucs = [repeat["auc"] for repeat in stored["twin"]["one_eye"]["sift"]["repeats"]]
+    assert (
+        stored["twin"]["one_eye"]["sift"]["auc"],
+        stored["twin"]["one_eye"]["sift"]["deviation"]["auc"],
+    ) == pytest.approx((np.mean(aucs), np.std(aucs, ddof=1)))
+    assert stored["twin"] == stored["my_run"]
+    assert (summary.genuine, summary.impostor, len(aucs)) == (16, 16 * 15, 2)
+    assert periroi.metrics(summary.folder / "scores/twin/repeat-1/sift-one_eye/bob.csv").auc == pytest.approx(aucs[0])
+    assert re.search(r"my\\_run: mlp & Both & [\d.]+ \$\\pm\$", (summary.folder / "table.tex").read_text())
+    with pytest.raises(PeriroiError, match="different protocols"):
+        periroi.evaluate("runs/my_run", "runs/park")
+
+
+def test_fitted_people_are_refused_across_data_sets_and_the_remedy_works(project):
+    periroi.crop("b", population="x", **invent_photos("b", range(12, 19), seed=1))
+    periroi.protocol("b", split="0/0/100")
+    with pytest.raises(PeriroiError, match=r"holds \d (person|people) .* --exclude a-subjects"):
+        periroi.evaluate("runs/park", on="manifests/b/open")
+    with pytest.raises(PeriroiError, match=r"periroi evaluate runs/baseline --on manifests.b.open"):
+        periroi.baseline("b")
+    assert sorted(os.listdir("runs/park")) == ["fitted.csv", "run.json", "weights.safetensors"]
+    periroi.protocol("b", split="0/0/100", exclude="a-subjects", force=True)
+    assert periroi.evaluate("runs/park", on="b", workers=1).folder.name == "report-on-b-open"
+
+
+def test_fitted_photos_are_refused_under_any_name_and_in_the_closed_world(project):
+    periroi.protocol("a", world="closed")
+    with pytest.raises(PeriroiError, match=r"holds 8 photos .* --exclude runs.park.fitted\.csv"):
+        periroi.evaluate("runs/park", on="a/closed")
+
+    table = rows("manifests/a/manifest.csv")
+    for number, row in enumerate(table):
+        shutil.copy(Path("manifests/a", row["path"]), write(f"mine/{number}.png", ""))
+    write_rows(
+        "mine/manifest.csv",
+        [{"path": f"{n}.png", "subject": "q" + r["subject"], "side": r["side"]} for n, r in enumerate(table)],
+    )
+    with pytest.raises(PeriroiError, match="64 photos"):
+        periroi.evaluate("runs/park", on=periroi.protocol("mine", split="0/0/100").folder)
+    clean = periroi.protocol("mine", split="0/0/100", exclude="runs/park/fitted.csv", force=True)
+    assert periroi.evaluate("runs/park", on=clean.folder, workers=1).genuine == 96
+
+
+def test_other_roi_settings_are_cut_again_unless_that_is_padding(project):
+    tables = invent_photos("b", range(20, 24))
+    results = []
+    for name, extent in ("same", None), ("narrow", (1.2, 0.9)):
+        periroi.crop("b", name=name, extent=extent, **tables)
+        periroi.protocol(name, split="0/0/100")
+        results.append(periroi.evaluate("runs/park", on=name, workers=1))
+    assert [summary.cut_again for summary in results] == [[], ["park"]]
+    assert results[0].results == results[1].results
+
+    periroi.crop("close", extent=(1.2, 0.9), **invent_photos("close", range(30, 33), frame=(140, 36)))
+    periroi.protocol("close", split="0/0/100")
+    with pytest.raises(PeriroiError, match=r"would be padding.* periroi baseline manifests/a/open --extent 1\.2x0\.9"):
+        periroi.evaluate("runs/park", on="close", workers=1)
+    periroi.baseline("manifests/a/open", extent=(1.2, 0.9), out="runs/narrow", workers=1)
+    assert periroi.evaluate("runs/narrow", on="close", workers=1).cut_again == []
+
+    shutil.move("b", "moved")
+    with pytest.raises(PeriroiError, match="--photos DIR"):
+        periroi.evaluate("runs/park", on="narrow", workers=1)
+
+
+def test_damage_is_named(project):
+    with pytest.raises(PeriroiError, match="names no column"):
+        periroi.evaluate("runs/park", by="colour")
+    with pytest.raises(PeriroiError, match="holds other files"):
+        periroi.evaluate("runs/park", out="manifests")
+    train, _, test = splits("manifests/a/open").values()
+    write(Path("manifests/a/open", test[0]["path"]), "no picture")
+    with pytest.raises(PeriroiError, match=re.escape(Path(test[0]["path"]).name)):
+        periroi.evaluate("runs/park", workers=1)
+    write_rows("manifests/a/open/train.csv", [*train, test[1]])
+    with pytest.raises(PeriroiError, match="both train and test"):
+        periroi.baseline("a")
+    write_rows("runs/park/fitted.csv", rows("runs/park/fitted.csv")[1:])
+    with pytest.raises(PeriroiError, match="was changed"):
+        periroi.evaluate("runs/park")

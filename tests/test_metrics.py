@@ -1,0 +1,135 @@
+import json
+
+import numpy as np
+import pytest
+from helpers import cli, write, write_rows
+from hypothesis import given
+from hypothesis import strategies as st
+from pyeer import eer_stats
+from scipy.optimize import brentq
+from sklearn.metrics import roc_auc_score, roc_curve
+
+import periroi
+from periroi.evaluation import assessment
+
+
+def exact_eer(genuine, impostor):
+    fmr, tmr, _ = roc_curve(np.arange(len(genuine) + len(impostor)) < len(genuine), np.r_[genuine, impostor])
+    return brentq(lambda x: 1 - x - np.interp(x, np.r_[-1e-15, fmr], np.r_[0, tmr]), -1e-15, 1, xtol=1e-12)
+
+
+def test_a_case_worked_by_hand():
+    found = periroi.score_metrics([0.35, 0.45, 0.9], [0.1, 0.2, 0.3, 0.4, 0.5])
+    assert (found.eer, found.auc, found.fnmr) == (pytest.approx(1 / 3), pytest.approx(12 / 15), {})
+    assert found.d_prime == pytest.approx((17 / 30 - 0.3) / np.sqrt((0.515 / 9 + 0.02) / 2))
+
+
+def test_extremes():
+    assert periroi.score_metrics([2, 3], [0, 1]).eer == 0
+    assert periroi.score_metrics([0, 1], [2, 3]).eer == 1
+    tied = periroi.score_metrics([1, 1], [1, 1, 1])
+    assert (tied.eer, tied.auc, tied.d_prime) == (0.5, 0.5, None)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 1, 9]), st.integers(1, 400), st.integers(1, 12_000))
+def test_metrics_agree_with_scikit_learn_and_pyeer_with_and_without_ties(seed, decimals, genuines, impostors):
+    rng = np.random.default_rng(seed)
+    genuine, impostor = rng.normal(1.5, 1, genuines).round(decimals), rng.normal(0, 1, impostors).round(decimals)
+    found, labels = periroi.score_metrics(genuine, impostor), np.arange(genuines + impostors) < genuines
+    assert found.eer == pytest.approx(exact_eer(genuine, impostor), abs=1e-8)
+    assert found.auc == pytest.approx(roc_auc_score(labels, np.r_[genuine, impostor]))
+    fmr, tmr, _ = roc_curve(labels, np.r_[genuine, impostor], drop_intermediate=False)
+    assert found.fnmr == {str(x): pytest.approx(1 - tmr[fmr <= x].max()) for x in (0.01, 0.001) if impostors * x >= 10}
+
+    _, peer_fmr, peer_fnmr = eer_stats.calculate_roc(genuine.tolist(), impostor.tolist())
+    if (peer_fmr <= peer_fnmr).any():
+        _, low, high, _ = eer_stats.get_eer_values(peer_fmr, peer_fnmr)
+        assert low - 1e-9 <= found.eer <= high + 1e-9
+    if found.d_prime is not None:
+        moments = genuine.mean(), genuine.std(), impostor.mean(), impostor.std()
+        assert found.d_prime == pytest.approx(eer_stats.get_decidability_value(*moments), abs=1e-6)
+
+
+def population(rng, people, photos=6):
+    """Embeddings of people who differ in how alike their own photos are."""
+    subjects = np.repeat(np.arange(people), photos)
+    noise = rng.uniform(0.5, 1.8, (people, 1))[subjects] * rng.normal(size=(len(subjects), 16))
+    vectors = rng.normal(size=(people, 16))[subjects] + noise
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), subjects
+
+
+def all_pairs(vectors, subjects):
+    a, b = np.triu_indices(len(vectors), 1)
+    return (vectors @ vectors.T)[a, b], subjects[a], subjects[b]
+
+
+@pytest.mark.parametrize(("most_exact", "tolerance"), [(10**6, 1e-5), (500, 1e-3)])
+def test_tiles_give_the_metrics_of_all_pairs(monkeypatch, most_exact, tolerance):
+    monkeypatch.setattr(assessment, "_MOST_EXACT", most_exact)
+    vectors, subjects = population(np.random.default_rng(0), 400)
+    scores, a, b = all_pairs(vectors, subjects)
+    order = np.random.default_rng(1).permutation(len(subjects))
+    found = periroi.embedding_metrics(vectors[order], subjects[order])
+    assert (found.genuine, found.impostor) == ((a == b).sum(), (a != b).sum())
+    assert found.eer == pytest.approx(exact_eer(scores[a == b], scores[a != b]), abs=tolerance)
+    assert found.auc == pytest.approx(roc_auc_score(a == b, scores), abs=tolerance)
+    assert found == periroi.embedding_metrics(vectors[order], subjects[order], workers=1)
+
+
+def test_intervals_agree_with_a_plain_bootstrap_over_people():
+    rng = np.random.default_rng(0)
+    vectors, subjects = population(rng, 40, 5)
+    scores, a, b = all_pairs(vectors, subjects)
+    eers = []
+    for drawn in rng.multinomial(40, np.full(40, 1 / 40), 400):
+        fmr, tmr, _ = roc_curve(a == b, scores, sample_weight=np.where(a == b, drawn[a], drawn[a] * drawn[b]))
+        eers.append(np.interp(1, fmr + tmr, fmr))
+    found = periroi.embedding_metrics(vectors, subjects)
+    assert found.intervals["eer"] == pytest.approx(np.quantile(eers, [0.025, 0.975]), abs=0.01)
+    assert all(low <= found.figures()[name] <= high for name, (low, high) in found.intervals.items())
+    assert set(found.intervals) == set(found.figures())
+
+
+SCORES = {
+    "p1": ("ann", 0.9, 0.2, 0.1),
+    "p2": ("bob", 0.7, 0.5, 0.1),
+    "p3": ("cat", 0.3, 0.1, 0.3),
+    "p4": ("ann", 0.8, 0, 0),
+}
+TABLE = [
+    {"probe_template_id": probe, "probe_subject_id": who, "bio_ref_subject_id": other, "score": score}
+    for probe, (who, *scores) in SCORES.items()
+    for other, score in zip(("ann", "bob", "cat"), scores, strict=True)
+]
+
+
+def test_a_score_file_with_ranks_by_hand():
+    found = json.loads(cli("metrics", write_rows("scores.csv", TABLE), "--json").stdout)
+    assert (found["genuine"], found["impostor"], found["rank1"], found["cmc"]) == (4, 8, 0.5, [0.5, 1])
+    assert found["eer"] == pytest.approx(exact_eer([0.9, 0.5, 0.3, 0.8], [0.2, 0.1, 0.7, 0.1, 0.3, 0.1, 0, 0]))
+
+
+def test_a_score_file_reads_the_same_as_excel_saves_it_or_as_distances():
+    expected = periroi.metrics(write_rows("scores.csv", TABLE))
+    lines = [";".join(str(cell).replace(".", ",") for cell in row.values()) for row in TABLE]
+    text = "My scores\r\n" + ";".join(TABLE[0]).upper() + "\r\n" + "\r\n".join(lines) + "\r\n;;;\r\np5;ann;ann;\r\n"
+    assert vars(periroi.metrics(write("excel.csv", text))) == vars(expected) | {"failed": 1}
+    write_rows("distances.csv", [row | {"score": -row["score"]} for row in TABLE])
+    assert periroi.metrics("distances.csv", distances=True) == expected
+    assert "--distances" in cli("metrics", "distances.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("a,a,1\n", "no impostor pair"),
+        ("007,7,1\n", "no genuine pair"),
+        ("", "no genuine pair"),
+        ("a,a,high\n", "row 2: score is 'high'"),
+        ("a,a,1\n,b,0\n", "row 3 has no subject"),
+        ("a,a,0,5\n", "more cells"),
+    ],
+)
+def test_bad_score_files_are_explained(lines, message):
+    with pytest.raises(periroi.PeriroiError, match=message):
+        periroi.metrics(write("scores.csv", "probe_subject_id,bio_ref_subject_id,score\n" + lines))
