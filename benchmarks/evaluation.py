@@ -125,7 +125,7 @@ def study(name, **split):
     run = RUNS / f"{name}-{protocol.name}"
     fitting, scoring = peaks(CLI, "baseline", protocol, "--out", run, "--force"), peaks(CLI, "evaluate", run)
     print(
-        f"{run.name}: baseline {fitting[0]:.0f} s and {fitting[1]:.0f} MB, evaluate {scoring[0]:.0f} s and {scoring[1]:.0f} MB"
+        run.name, "baseline {:.0f} s and {:.0f} MB, evaluate {:.0f} s and {:.0f} MB".format(*fitting[:2], *scoring[:2])
     )
     results = json.loads((run / "report/metrics.json").read_text())["runs"][run.name]
     for score, one in results["one_eye"].items():

@@ -24,7 +24,7 @@ from periroi.files import AnyPath, read_versioned, replacing_files, write_json
 from periroi.reports.results import write_report
 from periroi.roi import Roi
 from periroi.rows import relative
-from periroi.runs import Fit, Run, load_run
+from periroi.runs import WEIGHTS, Fit, Run, load_run
 from periroi.wording import changes, command
 
 METRICS, PAGE = "metrics.json", "report.html"
@@ -35,7 +35,8 @@ _FEW_CROPS = 3000  # Up to this many test crops, which is a few million pairs, t
 class EvaluationSummary:
     """What `evaluate` wrote. `eer`, `auc` and `rank1` are the first run's main score on one eye.
 
-    `results` holds the figures by run, view and score. All are means over the repeats.
+    `results` holds the figures by run, view and score. All are means over the repeats, and
+    `deviation` is the spread of the first run's main figures.
     """
 
     folder: Path
@@ -49,6 +50,8 @@ class EvaluationSummary:
     impostor: int
     results: dict[str, dict[str, dict[str, dict[str, float]]]]
     failed_to_acquire: dict[str, int]
+    repeats: int
+    deviation: dict[str, float]
     cut_again: list[str]
     scores_exported: str
     seconds: float
@@ -75,7 +78,7 @@ def evaluate(
         experiment = load_experiment(on or _own_protocol([*loaded.values()]), Path(manifests), photos)
         plans = {name: _plan(run, experiment) for name, run in loaded.items()}
         trials = [_trials(experiment, splits, "test") for splits in experiment.repeats]
-        groups = groups_of(trials[0], by)
+        groups = groups_of(trials[0], by, experiment.world == "closed")
         scores = scores or ("main" if experiment.repeats[0]["test"].height <= _FEW_CROPS else "none")
         check_choice("scores", scores, SCORE_EXPORTS)
 
@@ -83,6 +86,7 @@ def evaluate(
         settings = {
             "runs": [relative(run.folder, folder) for run in loaded.values()],
             "on": relative(experiment.folder, folder),
+            "scores": scores,
         }
         old_files = _replaceable(folder, settings, force)
         with replacing_files(folder, old_files) as draft:
@@ -111,6 +115,8 @@ def evaluate(
         impostor=first.impostor,
         results=results,
         failed_to_acquire=failures,
+        repeats=len(outcomes[0].repeats),
+        deviation=next(line.deviation for line in study.lines(ONE) if line.is_main),
         cut_again=[outcome.name for outcome in outcomes if outcome.cut_again],
         scores_exported=scores,
         seconds=round(time.monotonic() - started, 2),
@@ -129,7 +135,7 @@ def _test(
     workers: int | None,
 ) -> Outcome:
     """Assess each of a run's fits on its repeat, exporting `scores` into `folder`."""
-    names, assessments = run.fits[0].matcher.names, []
+    names, assessments, files = run.fits[0].matcher.names, [], []
     wanted = {"none": [], "main": [(ONE, names[-1])], "all": [*itertools.product(VIEWS, names)]}[scores]
     for number, (fit, repeat) in enumerate(plan, 1):
         crops = experiment.crops(trials[repeat].rows, run.roi, workers, functools.partial(_narrower, run))
@@ -146,7 +152,9 @@ def _test(
                 export=export,
             )
         assessments.append(assessment)
-    return Outcome(name, names[-1], bool(run.roi and experiment.roi and run.roi != experiment.roi), assessments)
+        files.append(crops.rows["file"])
+    cut_again = bool(run.roi and experiment.roi and run.roi != experiment.roi)
+    return Outcome(name, names[-1], cut_again, run.description["files"][WEIGHTS], files[0], assessments)
 
 
 def _named(runs: list[Run]) -> dict[str, Run]:
@@ -218,7 +226,9 @@ def _replaceable(folder: Path, settings: Mapping[str, object], force: bool) -> l
     """Return the files of the earlier report, unless the same command would not have written it."""
     if (folder / METRICS).is_file() and b'"periroi-metrics"' in (folder / METRICS).read_bytes():
         old = read_versioned(folder / METRICS, FORMAT_VERSION, {"settings": dict, "files": [str]})
-        problem = (changed := changes(old["settings"], settings)) and f"was made with other settings ({changed})"
+        more = old["settings"].get("scores") == "none" or settings["scores"] == "all"  # Then no export is lost.
+        before = old["settings"] | ({"scores": settings["scores"]} if more else {})
+        problem = (changed := changes(before, settings)) and f"was made with other settings ({changed})"
     else:
         old = {"files": []}
         problem = "holds other files" if folder.is_dir() and any(n[0] != "." for n in os.listdir(folder)) else ""

@@ -12,17 +12,20 @@ from periroi.checking.protocols import check_splits
 from periroi.cropping.recut import LEAST_COVERAGE, recut
 from periroi.errors import PeriroiError
 from periroi.files import AnyPath, file_hash
+from periroi.manifest import LANDMARKS
 from periroi.protocols import folder as on_disk
 from periroi.protocols.groups import lots
 from periroi.roi import Roi, described_roi
-from periroi.rows import PERSON, people
-from periroi.tables import read_table
+from periroi.rows import PERSON, read_manifest
+from periroi.tables import ROW, read_table
 from periroi.wording import command, some
 
 ADDED = ("file", "crop_hash")  # Columns that loading adds: where the crop is, and the hash of its bytes.
 CACHE = ".cache"
 _MOST_FOR_FITTING = 8000
 _PAIR_COLUMNS = {"fold", "subject_a", "photo_a", "subject_b", "photo_b", "usable"}
+
+Splits = dict[str, pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,11 @@ class Experiment:
     world: str
     classes: str
     seed: int
-    repeats: list[dict[str, pl.DataFrame]]
+    repeats: list[Splits]
     listed: pl.DataFrame | None
     roi: Roi | None
     photos: Path | None
+    is_foreign: bool  # Neither the splits nor the crops are periroi's, so the population is a guess.
 
     @property
     def name(self) -> str:
@@ -92,17 +96,17 @@ def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None =
     description, world = on_disk.read_description(folder), on_disk.world_of(folder)
     if absent := [name for name in description.get("files", ()) if not (folder / name).is_file()]:
         raise PeriroiError(f"{folder} lacks {some(absent)}. Run its periroi protocol command again.")
+    repeats = [
+        {name: rows.with_columns(file=_files(rows["path"], place)) for name, rows in splits.items() if rows.height}
+        for place, splits in on_disk.read_repeats(folder)
+    ]
     dataset = (folder / description.get("manifest", store.MANIFEST)).resolve().parent
-    if not description and store.is_dataset(dataset.parent):
-        dataset = dataset.parent
-
-    repeats = []
-    for place, splits in on_disk.read_repeats(folder):
-        if faults := [found for found in check_splits(splits, place, world) if found.kind != "no_pairs"]:
-            raise PeriroiError(f"{place}: {faults[0].message}: {some(faults[0].items, 3)}. periroi check lists all.")
-        located = {name: rows.with_columns(file=_files(rows["path"], place)) for name, rows in splits.items()}
-        repeats.append({name: rows for name, rows in located.items() if people(rows).height})
-    pairs, made = folder / on_disk.PAIRS, store.read_description(dataset)
+    if owner := None if description else _owner(repeats):
+        dataset, repeats = owner, _completed(repeats, owner)
+    for splits in repeats:
+        if faults := [found for found in check_splits(splits, folder, world) if found.kind != "no_pairs"]:
+            raise PeriroiError(f"{folder}: {faults[0].message}: {some(faults[0].items, 3)}. periroi check lists all.")
+    made = store.read_description(dataset)
     return Experiment(
         folder=folder,
         dataset=dataset,
@@ -110,10 +114,49 @@ def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None =
         classes=description.get("settings", {}).get("classes", "eye"),
         seed=description.get("seed", 0),
         repeats=[{name: _hashed(rows) for name, rows in splits.items()} for splits in repeats],
-        listed=read_table(pairs, _PAIR_COLUMNS.issubset, ", ".join(sorted(_PAIR_COLUMNS))) if pairs.is_file() else None,
+        listed=_read_pairs(folder / on_disk.PAIRS, repeats),
         roi=described_roi(made["settings"]) if made else None,
         photos=Path(photos or made["source_root"]) if made else None,
+        is_foreign=not (description or owner),
     )
+
+
+def _owner(repeats: list[Splits]) -> Path | None:
+    """Return the data set that holds all the crops of a protocol that a user wrote."""
+    folders = {os.path.dirname(file) for splits in repeats for rows in splits.values() for file in rows["file"]}
+    owners = {store.enclosing_dataset(Path(folder)) for folder in folders}
+    return owners.pop() if len(owners) == 1 else None
+
+
+def _completed(repeats: list[Splits], dataset: Path) -> list[Splits]:
+    """Take from the manifest whose photo each crop is from, which a user's splits need not say."""
+    known = read_manifest(store.find_manifest(dataset, dataset.parent))
+    origin = [c for c in ("population", "source", "photo", "source_hash", *LANDMARKS, "roll") if c in known.columns]
+    known = known.select(origin).with_columns(file=_files(known["path"], dataset)).unique("file")
+
+    def complete(rows: pl.DataFrame) -> pl.DataFrame:
+        joined = rows.join(known, "file", "left", suffix="#", maintain_order="left")
+        both = [name for name in origin if name in rows.columns]
+        return (
+            joined.with_columns(pl.coalesce(f"{c}#", c).alias(c) for c in both)
+            .drop(f"{c}#" for c in both)
+            .fill_null("")
+        )
+
+    return [{name: complete(rows) for name, rows in splits.items()} for splits in repeats]
+
+
+def _read_pairs(path: Path, repeats: list[Splits]) -> pl.DataFrame | None:
+    """Read pairs.csv, where `usable` then also means that the test has both photos."""
+    if not (path.is_file() and "test" in repeats[0]):
+        return None
+    pairs = read_table(path, _PAIR_COLUMNS.issubset, ", ".join(sorted(_PAIR_COLUMNS)))
+    if (bad := pairs.filter(~pl.col("fold").str.contains(r"^\d{1,9}$"))).height:
+        raise PeriroiError(f"{path}, row {bad[ROW][0]}: the fold is {bad['fold'][0]!r}. Give its number.")
+    tested = set(repeats[0]["test"].select("subject", "photo").iter_rows())
+    ends = pairs.select("subject_a", "photo_a", "subject_b", "photo_b").iter_rows()
+    present = pl.Series([row[:2] in tested and row[2:] in tested for row in ends], dtype=pl.Boolean)
+    return pairs.with_columns(usable=(pl.col("usable").str.to_lowercase() == "true") & present)
 
 
 def _files(paths: pl.Series, folder: Path) -> pl.Series:

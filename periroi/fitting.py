@@ -15,6 +15,8 @@ from periroi.experiment import Crops, Experiment, load_experiment
 from periroi.files import AnyPath
 from periroi.matchers import Matcher
 from periroi.matchers.baseline import Baseline
+from periroi.protocols.groups import keys_of
+from periroi.protocols.pairs import open_pairs
 from periroi.roi import Roi
 from periroi.rows import people, relative
 from periroi.wording import command
@@ -52,6 +54,7 @@ def baseline(
     with reporting_io():
         experiment = load_experiment(protocol, Path(manifests), photos)
         _check_trainable(experiment, out, seed)
+        _check_validatable(experiment)
         roi = _roi(experiment, extent)
         settings = {"protocol": relative(experiment.folder, out), "seed": seed, "roi": roi and roi.as_json()}
         if not force:
@@ -75,6 +78,15 @@ def _check_trainable(experiment: Experiment, out: Path, seed: int) -> None:
             f"  {command('baseline', 'manifests/OTHER/open', '--out', out)}\n"
             f"  {command('evaluate', out, '--on', experiment.folder)}"
         )
+
+
+def _check_validatable(experiment: Experiment) -> None:
+    for splits in experiment.repeats:
+        if experiment.world == "open" and "val" in splits and not all(open_pairs(keys_of(splits["val"]))):
+            raise PeriroiError(
+                f"The val split of {experiment.folder} lacks genuine or impostor pairs, so it can set no threshold. "
+                "Add people with two photographs to it, or remove it."
+            )
 
 
 def _roi(experiment: Experiment, extent: tuple[float, float] | None) -> Roi | None:

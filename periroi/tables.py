@@ -115,8 +115,11 @@ def as_numbers(column: pl.Series) -> pl.Series:
     return values.set(~values.is_finite().fill_null(False), None)
 
 
-def numbers(table: pl.DataFrame, columns: Collection[str], path: Path) -> pl.DataFrame:
+def numbers(table: pl.DataFrame, columns: list[str], path: Path) -> pl.DataFrame:
     """Turn columns into floats, with null for an empty cell. Any other cell is an error."""
+    parsed = table.with_columns(pl.col(columns).cast(pl.Float64, strict=False))
+    if parsed.select(pl.all_horizontal(pl.col(columns).is_finite().fill_null(False)).all()).item():
+        return parsed
     with_commas = pl.concat([table[name].filter(table[name].str.contains(",", literal=True)) for name in columns])
     if len(with_commas) and with_commas.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
         raise PeriroiError(

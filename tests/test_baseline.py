@@ -231,3 +231,42 @@ def test_damage_is_named(project):
     write_rows("runs/park/fitted.csv", rows("runs/park/fitted.csv")[1:])
     with pytest.raises(PeriroiError, match="was changed"):
         periroi.evaluate("runs/park")
+
+
+def test_splits_that_a_user_wrote_are_traced_to_their_data_set(project):
+    def by_hand(name, table):
+        write_rows(
+            f"{name}/test.csv",
+            [{"path": "../manifests/a/" + r["path"][3:], "subject": r["subject"], "side": r["side"]} for r in table],
+        )
+
+    parts = splits("manifests/a/open")
+    by_hand("leaky", parts["train"])
+    with pytest.raises(PeriroiError, match="holds 6 people"):
+        periroi.evaluate("runs/park", on="leaky")
+    for number in range(len(parts["train"])):
+        save(f"foreign/{number}.png", np.full((120, 160), number, np.uint8))
+    write_rows(
+        "foreign/test.csv", [{"path": f"{n}.png", "subject": row["subject"]} for n, row in enumerate(parts["train"])]
+    )
+    with pytest.raises(PeriroiError, match="number them apart"):
+        periroi.evaluate("runs/park", on="foreign")
+
+    periroi.crop("b", extent=(1.2, 0.9), name="a", manifests="other", **invent_photos("b", range(20, 23)))
+    table = rows("other/a/manifest.csv")
+    write_rows(
+        "mine/test.csv",
+        [{"path": "../other/a/" + row["path"], "subject": row["subject"], "side": row["side"]} for row in table],
+    )
+    assert periroi.evaluate("runs/park", on="mine", workers=1).cut_again == ["park"]
+
+
+def test_a_pair_list_after_excel(project):
+    a, b, c = sorted(values(splits("manifests/a/open")["test"]))[:3]
+    text = f"2 1\n{a} 0 1\n{a} 0 {b} 1\n{b} 2 3\n{b} 0 {c} 9\n"
+    pairs = periroi.protocol("a", pairs=write("pairs.txt", text)).folder / "pairs.csv"
+    pairs.write_text(pairs.read_text().replace("true", "TRUE"))
+    summary = periroi.evaluate("runs/park", on="a/pairs", workers=1)
+    assert (summary.genuine, summary.impostor, summary.failed_to_acquire["listed_pairs_without_crops"]) == (4, 2, 1)
+    with pytest.raises(PeriroiError, match="scores main, now none"):
+        periroi.evaluate("runs/park", on="a/pairs", scores="none")

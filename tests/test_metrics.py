@@ -125,6 +125,7 @@ def test_a_score_file_reads_the_same_as_excel_saves_it_or_as_distances():
         ("a,a,1\n", "no impostor pair"),
         ("007,7,1\n", "no genuine pair"),
         ("", "no genuine pair"),
+        ("ann,Ann,1\nann,ann,1\n", "differ only in case"),
         ("a,a,high\n", "row 2: score is 'high'"),
         ("a,a,1\n,b,0\n", "row 3 has no subject"),
         ("a,a,0,5\n", "more cells"),

@@ -139,11 +139,21 @@ def test_the_closed_world(monkeypatch, seed, classes, tile):
     assert_same(found.results["both_eyes"]["cosine"], both)
 
 
+def test_a_closed_worlds_probes_are_grouped_by_what_varies_between_photos():
+    trials = closed_trials(invented(0).with_columns(pose=pl.lit("a")), invented(0, range(6, 10)), "person")
+    found, _, rows = scored(trials, 0, groups=groups_of(trials, ["pose"], closed=True))
+    probes = sum(row["pose"] == "b" for row in rows)
+    assert (found.groups["pose", "b"].metrics.genuine, found.groups["pose", "b"].metrics.impostor) == (
+        probes,
+        6 * probes,
+    )
+
+
 def test_a_pair_list_and_its_folds():
     rng = random.Random(0)
     pairs = [(n % 2 + 1, n % 7, rng.randrange(3), (n + n // 2 % 2) % 7, rng.randrange(3, 6)) for n in range(80)]
     names = ["fold", "subject_a", "photo_a", "subject_b", "photo_b", "usable"]
-    listed = [(str(fold), f"p{a}", f"{a}/{i}", f"p{b}", f"{b}/{j}", "true") for fold, a, i, b, j in pairs]
+    listed = [(str(fold), f"p{a}", f"{a}/{i}", f"p{b}", f"{b}/{j}", True) for fold, a, i, b, j in pairs]
     found, matrix, rows = scored(listed_trials(invented(0), pl.DataFrame(listed, names, orient="row")), 0)
     at = {row["path"]: number for number, row in enumerate(rows)}
     folds = {1: [], 2: []}

@@ -41,4 +41,6 @@ def _lines(summary: "periroi.RunSummary") -> Iterator[str]:
     eers = ", ".join(f"{name} {eer:.1%}" for name, eer in summary.val_eer.items())
     yield f"EER on val, one eye: {eers}" if eers else "There is no val split, so the run has no thresholds."
     yield f"Wrote {summary.run} in {summary.seconds:.1f} s"
+    if any(summary.run.glob("*/metrics.json")):
+        yield "The reports in its folder describe an earlier fit until you evaluate again."
     yield f"Next: {command('evaluate', summary.run)}"

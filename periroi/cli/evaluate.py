@@ -36,6 +36,8 @@ def evaluate(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
     yield f"{summary.protocol}: {summary.genuine:,} genuine and {summary.impostor:,} impostor pairs of one eye."
+    if summary.repeats > 1:
+        yield f"Means over {summary.repeats} repeats; the main EER's deviation is {summary.deviation['eer']:.2%}."
     for run, views in summary.results.items():
         yield f"{run}{' (cut again with its own region)' * (run in summary.cut_again)}"
         for score, figures in views["one_eye"].items():

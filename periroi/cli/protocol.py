@@ -39,10 +39,10 @@ def protocol(name: str, as_json: bool, **options: Any) -> None:
     """Split the data set NAME into train, val and test, without leaks."""
     with progress_bar("Splitting"):
         summary = periroi.protocol(name, **options)
-    report(summary, as_json, _lines(summary, options["manifests"]))
+    report(summary, as_json, _lines(summary))
 
 
-def _lines(summary: "periroi.ProtocolSummary", manifests: str) -> Iterator[str]:
+def _lines(summary: "periroi.ProtocolSummary") -> Iterator[str]:
     repeats = f", the first of {summary.repeats} repeats" if summary.repeats > 1 else ""
     yield f"{summary.world.capitalize()} world, seed {summary.seed}{repeats}."
     if summary.excluded:
@@ -59,4 +59,5 @@ def _lines(summary: "periroi.ProtocolSummary", manifests: str) -> Iterator[str]:
     if summary.unusable_pairs:
         yield f"Listed pairs that lack a crop, marked in pairs.csv: {summary.unusable_pairs:,}"
     yield f"Wrote {summary.folder}"
-    yield f"Next: {command('check', summary.folder, manifests=manifests)}"
+    step = ("baseline", summary.folder) if summary.splits["train"].eyes else ("evaluate", "RUN", "--on", summary.folder)
+    yield f"Next: {command(*step)}"

@@ -33,7 +33,7 @@ def _cut_all(roi: Roi, photos: Path, folder: Path, rows: Sequence[dict[str, str]
     def open_photo(source: str, source_hash: str) -> Photo:
         data = read_file(photos / source)
         if digest(data) != source_hash:
-            raise Rejected("changed", "it has changed since it was cropped")
+            raise Rejected("unreadable", "it has changed since it was cropped")
         return Photo.from_bytes(data)
 
     results = []

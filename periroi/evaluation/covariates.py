@@ -16,7 +16,7 @@ MAX_GROUPS = 12
 _CLEAR = ("no", "none", "0", "false")
 
 
-def groups_of(trials: Trials, by: Sequence[str]) -> dict[tuple[str, str], np.ndarray]:
+def groups_of(trials: Trials, by: Sequence[str], closed: bool = False) -> dict[tuple[str, str], np.ndarray]:
     """Mark the rows of each value of each column. With no `by`, take the labels and covariates with a few values."""
     rows = _with_occlusion(trials.rows.drop(ROW, *ADDED, strict=False))
     columns = [*map(column_name, by)] or [c for c in rows.columns if c in PERSONAL or c not in manifest.COLUMNS]
@@ -28,13 +28,14 @@ def groups_of(trials: Trials, by: Sequence[str]) -> dict[tuple[str, str], np.nda
         values = cells.filter(cells != "").unique()
         if by and not 0 < len(values) <= MAX_GROUPS:
             raise PeriroiError(f"--by {column} gives {len(values):,} groups in this test; it needs 1 to {MAX_GROUPS}.")
+        # A closed world's class has no one pose or distance, so there such a column groups the probes alone.
+        varies = pl.DataFrame({"person": trials.person, "cell": cells}).n_unique() > len(np.unique(trials.person))
+        unrestricted = trials.gallery[trials.group] & (closed and varies)
         if by or 1 < len(values) <= MAX_GROUPS:
             for value in pl.DataFrame({"value": values}).sort(
                 as_numbers(values.str.split(" to ").list.first()), "value"
             )["value"]:
-                # A closed world's class is in a group when any of its training crops is.
-                members = np.bincount(trials.group, (cells == value).to_numpy(), len(cells)) > 0
-                groups[column, value] = members[trials.group]
+                groups[column, value] = (cells == value).to_numpy() | unrestricted
     return groups
 
 

@@ -1,6 +1,7 @@
 """Scores in bob.bio.base's and pyeer's formats, and protocols in bob's."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from periroi.evaluation.trials import Pairs, Trials
-from periroi.rows import relative
 from periroi.tables import as_written, write_table
 
 _HEADER = b"probe_template_id,probe_key,probe_subject_id,bio_ref_template_id,bio_ref_subject_id,score\n"
@@ -62,7 +62,10 @@ def write_bob_protocol(
 
     def listing(rows: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame(
-            {"path": [relative(Path(f), dataset) for f in rows["file"]], "subject_id": class_names(rows, by_eye)}
+            {
+                "path": [Path(os.path.relpath(f, dataset)).as_posix() for f in rows["file"]],
+                "subject_id": class_names(rows, by_eye),
+            }
         )
 
     tables = {} if train is None else {"train/for_background_model.csv": listing(train)}

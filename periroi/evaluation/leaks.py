@@ -4,7 +4,8 @@ import polars as pl
 
 from periroi.errors import PeriroiError
 from periroi.experiment import Experiment
-from periroi.rows import PERSON, same_people
+from periroi.protocols.folder import identities_in
+from periroi.rows import PERSON, named_only, people, same_people
 from periroi.runs import FITTED, Fit, Run
 from periroi.wording import count, quote, some
 
@@ -14,7 +15,8 @@ def refuse_leaks(run: Run, fit: Fit, experiment: Experiment, test: pl.DataFrame)
     hashes = pl.concat([fit.seen["source_hash"], fit.seen["crop_hash"]]).implode()
     copies = test.filter(pl.col("source_hash").is_in(hashes) | pl.col("crop_hash").is_in(hashes))
     photos = pl.concat([copies, test.join(fit.seen, [*PERSON, "photo"], "semi")])["photo"].unique().sort().to_list()
-    persons = same_people(test, fit.seen)["subject"].to_list() if experiment.world == "open" else []
+    seen = fit.seen.with_columns(population=pl.lit("")) if experiment.is_foreign else fit.seen
+    persons = same_people(test, seen)["subject"].to_list() if experiment.world == "open" else []
     if not (persons or photos):
         return
     found = (
@@ -22,14 +24,17 @@ def refuse_leaks(run: Run, fit: Fit, experiment: Experiment, test: pl.DataFrame)
         if persons
         else f"{count(len(photos), 'photo')} ({some(photos, 3)})"
     )
-    source, fitted = run.protocol.parent, quote(run.folder / FITTED)
-    remedy = f"Make that protocol again with --exclude {fitted}"
-    if run.protocol == experiment.folder.resolve():
-        remedy = "The protocol has changed since the run was fitted, so fit the run again"
-    elif run.protocol.name == "open" and source != experiment.dataset:
-        remedy = (
-            f"Make that protocol again with --exclude {quote(f'{source.name}-subjects')}, or with --exclude {fitted}"
-        )
-    raise PeriroiError(
-        f"The test of {experiment.folder} holds {found} that {run.folder} was fitted or validated on. {remedy}."
-    )
+    problem = f"The test of {experiment.folder} holds {found} that {run.folder} was fitted or validated on"
+    raise PeriroiError(f"{problem}. {_remedy(run, fit, experiment)}.")
+
+
+def _remedy(run: Run, fit: Fit, experiment: Experiment) -> str:
+    fitted, source = quote(run.folder / FITTED), run.protocol.parent
+    if experiment.is_foreign:
+        return "Remove their rows or, if they are other people with the same ids, number them apart"
+    if source == experiment.dataset:
+        return f"Fit a run on that protocol as it is now, or make it again with --exclude {fitted}"
+    named = identities_in(run.protocol, ["train", "val"]) if run.protocol.name == "open" else named_only()
+    if same_people(fit.seen, named).height == people(fit.seen).height:
+        return f"Make that protocol again with --exclude {quote(f'{source.name}-subjects')}"
+    return f"Make that protocol again with --exclude {fitted}"

@@ -12,6 +12,7 @@ from periroi.evaluation.tally import Metrics, Tally
 from periroi.files import AnyPath
 from periroi.parallel import map_threads
 from periroi.tables import ROW, numbers, read_table
+from periroi.wording import some
 
 _SUBJECTS = ("probe_subject_id", "bio_ref_subject_id")
 _PROBES = ("probe_key", "probe_template_id")
@@ -49,6 +50,11 @@ def metrics(scores: AnyPath, *, distances: bool = False, seed: int = 0) -> FileM
     failed, table = table["score"].null_count(), table.drop_nulls("score")
 
     names = pl.Enum(pl.concat([table[column].unique() for column in _SUBJECTS]).unique().sort())
+    loose = names.categories.str.normalize("NFKC").str.to_lowercase()
+    if len(twins := names.categories.filter(loose.is_duplicated())):
+        raise PeriroiError(
+            f"{path} has subject ids that differ only in case or accents' form: {some([*twins], 4)}. Use one."
+        )
     a, b = (table[column].cast(names).to_physical().to_numpy().astype(np.int32) for column in _SUBJECTS)
     values, genuine = table["score"].to_numpy() * (-1 if distances else 1), a == b
     if genuine.all() or not genuine.any():

@@ -18,11 +18,13 @@ EER_RULE = "where the ROC, linearly interpolated between its points, meets FMR =
 
 
 class Outcome(NamedTuple):
-    """One run's assessment of each repeat. `main` is its main score."""
+    """One run's assessment of each repeat. `main` is its main score, and `files` the first repeat's crops."""
 
     name: str
     main: str
     cut_again: bool
+    weights_hash: str
+    files: pl.Series
     repeats: list[Assessment]
 
 
@@ -78,7 +80,7 @@ class Study:
         sides = test.group_by(*PERSON, "photo").agg(pl.col("side").n_unique())["side"]
         counts = {"test_photographs": len(sides), "test_photographs_with_one_eye": int((sides == 1).sum())}
         if (listed := self.experiment.listed) is not None:
-            counts["listed_pairs_without_crops"] = listed.filter(pl.col("usable") != "true").height
+            counts["listed_pairs_without_crops"] = listed.filter(~pl.col("usable")).height
         if (dataset / store.REJECTED).is_file() and (dataset / store.MANIFEST).is_file():
             cropped = set(read_manifest(dataset / store.MANIFEST)["source"])
             rejected = set(read_rejected(dataset / store.REJECTED)["source"])
@@ -90,7 +92,10 @@ class Study:
         return counts
 
     def to_json(self, failures: dict[str, int]) -> dict[str, Any]:
-        runs: dict[str, Any] = {o.name: {"main_score": o.main, "cut_again": o.cut_again} for o in self.outcomes}
+        runs: dict[str, Any] = {
+            o.name: {"main_score": o.main, "cut_again": o.cut_again, "weights_hash": o.weights_hash}
+            for o in self.outcomes
+        }
         for outcome in self.outcomes:
             for view in outcome.repeats[0].results:
                 runs[outcome.name][view] = {

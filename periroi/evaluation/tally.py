@@ -14,6 +14,7 @@ from periroi.evaluation import curves
 
 RESAMPLES = 1000
 MAX_RANK = 100
+LEAST_PEOPLE = 5  # With fewer, a bootstrap interval misses far more often than it says.
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,8 @@ class Tally:
         first-order form of w_a * w_b, which needs counts per person rather than per two people.
         """
         present = np.flatnonzero(self._genuine_by_person.any(1) | self._impostor_by_person.any(1))
+        if len(present) < LEAST_PEOPLE:
+            return {}
         rng, tables = np.random.default_rng(seed), [self._genuine_by_person, self._impostor_by_person]
         table = np.hstack([part[present] for part in (*tables, np.zeros((self._people, 2)) if hits is None else hits)])
         draws = (

@@ -139,9 +139,9 @@ def listed_trials(rows: pl.DataFrame, listed: pl.DataFrame) -> Trials:
             yield from _listed(BOTH, a, b, fused, person[a] == person[b], fold)
 
     tiles = []
-    for (fold,), part in listed.filter(usable="true").group_by("fold", maintain_order=True):
+    for (fold,), part in listed.filter("usable").group_by("fold", maintain_order=True):
         ends = zip(*(part.select(f"subject_{end}", f"photo_{end}").iter_rows() for end in "ab"), strict=True)
-        pairs = np.array([(by_name[a], by_name[b]) for a, b in ends if a in by_name and b in by_name])
+        pairs = np.array([(by_name[a], by_name[b]) for a, b in ends])
         tiles += [
             Tile(True, functools.partial(run, int(str(fold)), pairs[n : n + 16])) for n in range(0, len(pairs), 16)
         ]

@@ -9,6 +9,7 @@ from periroi.photo import Photo
 # Where to look for one eye: its offset from the centre, in frames, and its width as a share of the frame's.
 _LIKELY = [(0j, 0.4), (0j, 0.7)]
 _ANYWHERE = [(complex(x, y) / 5, width) for width in (0.25, 0.5) for x in (-1.4, -0.7, 0, 0.7, 1.4) for y in (-1, 0, 1)]
+_PAIRED = 0.95  # The confidence that both eyes of a strip need; parts of one large eye can reach CLEAR.
 _LEAST_SHARE = 0.25  # A smaller eye may be one of a face's two.
 
 
@@ -33,7 +34,7 @@ def find_strip(photo: Photo, net: Net) -> list[Eye]:
     for apart, down in ((0.5, 0), (0.38, 0), (0.62, 0), (0.45, 0.2), (0.45, -0.2), (0.28, 0)):
         middle, half = photo.centre + 1j * down * photo.height, apart * photo.width / 2
         eyes = locate_pair(photo, net, middle - half, middle + half)
-        whole = all(photo.holds(complex(*eye.outer)) and eye.confidence > CLEAR for eye in eyes)
+        whole = all(photo.holds(complex(*eye.outer)) and eye.confidence > _PAIRED for eye in eyes)
         if whole and are_a_pair(*eyes) and abs(eyes[0].roll) < 45:
             return list(eyes)
     return []

@@ -9,13 +9,13 @@ from typing import Any
 
 from periroi.evaluation.assessment import Mistake
 from periroi.evaluation.curves import FMRS
-from periroi.evaluation.study import EER_RULE, Line, Study
+from periroi.evaluation.study import EER_RULE, Line, Outcome, Study
 from periroi.evaluation.trials import BOTH, ONE, VIEWS
 from periroi.reports import pictures, plots
 from periroi.reports.pages import write_page
 
 _VIEWS = {ONE: "One eye", BOTH: "Both eyes"}
-_FIGURES = {"eer": "EER", "auc": "AUC", **{f"fnmr@{x:g}": f"FNMR at {100 * x:g}%" for x in FMRS}}
+_FIGURES = {"eer": "EER", "auc": "AUC", **{f"fnmr@{x:g}": f"FNMR at {100 * x:g}% FMR" for x in FMRS}}
 _FIGURES |= {"d_prime": "d\u2032", "rank1": "Rank 1"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\u2032": "$'$", "\n": " "}
 _LATEX |= {"±": r"$\pm$", "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
@@ -86,9 +86,9 @@ def _folds(line: Line) -> str:
     )
 
 
-def _pair(study: Study, mistake: Mistake) -> list[tuple[dict[str, str], str]]:
+def _pair(study: Study, outcome: Outcome, mistake: Mistake) -> list[tuple[dict[str, str], str]]:
     rows = study.trials.rows[[mistake.a, mistake.b]].to_dicts()
-    return [(row, pictures.thumbnail(Path(row["file"]))) for row in rows]
+    return [(row, pictures.thumbnail(Path(outcome.files[n]))) for row, n in zip(rows, mistake[1:], strict=True)]
 
 
 def _latex(study: Study, shown: dict[str, str]) -> str:
