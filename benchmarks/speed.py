@@ -33,11 +33,13 @@ def floor(*folders):
 
 
 def against_peer(photos, modes):
-    ours = median(*crop(photos))
-    rerun = seconds(*crop(photos), fresh=False)
+    """Our runs bracket the peer's, so that a drift in the machine's speed hits both."""
+    before = seconds(*crop(photos))
+    script = SHARED / "tools/peer_crop.py"
+    peers = {mode: seconds(sys.executable, script, mode, photos, OUT, environment=PEER_ENVIRONMENT) for mode in modes}
+    ours, rerun = (before + seconds(*crop(photos))) / 2, seconds(*crop(photos), fresh=False)
     print(f"{photos.name}: CLI {ours:.1f} s, rerun {rerun:.1f} s, API {seconds(*api('crop', photos)):.1f} s")
-    for mode in modes:
-        peer = seconds(sys.executable, SHARED / "tools/peer_crop.py", mode, photos, OUT, environment=PEER_ENVIRONMENT)
+    for mode, peer in peers.items():
         print(f"  peer {mode} {peer:.1f} s: {peer / ours:.1f} times as long")
     decoding = floor(photos)
     print(f"  decoding alone {decoding:.1f} s: ours takes {ours / decoding:.2f} times as long")

@@ -79,17 +79,20 @@ class Photo:
         self.decode_for(scale)
         level = max(min(self._levels), _level_for(scale) - 1)
         pixels, matrix = self._level(level), self._matrix(window, level)
-        scale /= 2**level
-        if scale > 1:
-            # Take a pixel's own blur as half its width, and add what the wider output pixel lacks.
-            sigma = 0.5 * math.sqrt(scale**2 - 1)
-            middle = matrix @ (window.width / 2, window.height / 2, 1)
-            reach = np.abs(matrix[:, :2]) @ (window.width / 2, window.height / 2) + 4 * sigma + 4
-            last = np.array(pixels.shape[1::-1]) - 1
-            (left, top), (right, bottom) = np.clip([middle - reach, middle + reach], 0, last).astype(int)
-            pixels = cast(Pixels, cv2.GaussianBlur(pixels[top : bottom + 1, left : right + 1], (0, 0), sigma))
-            matrix[:, 2] -= left, top
-        return _warp(pixels, matrix, window, cv2.INTER_CUBIC)
+        # Take a pixel's own blur as half its width, and add what the wider output pixel lacks.
+        sigma = 0.5 * math.sqrt(max(0, (scale / 2**level) ** 2 - 1))
+        part = []
+        for row, length in zip(matrix, pixels.shape[1::-1], strict=True):
+            across, down = float(row[0]) * window.width / 2, float(row[1]) * window.height / 2
+            middle, reach = float(row[2]) + across + down, abs(across) + abs(down) + 4 * sigma + 4
+            first, last = (min(max(int(end), 0), length - 1) for end in (middle - reach, middle + reach))
+            part.append(slice(first, last + 1))
+            row[2] -= first
+        region = pixels[part[1], part[0]]
+        if sigma:
+            region = cast(Pixels, cv2.GaussianBlur(region, (0, 0), sigma))
+        warped = _warp(region.astype(np.float32), matrix, window, cv2.INTER_CUBIC)  # Floats warp faster than bytes.
+        return cast(Pixels, cv2.convertScaleAbs(np.maximum(warped, 0, out=warped)))
 
     def holds(self, position: complex) -> bool:
         """Whether a point lies inside the photo."""
@@ -144,6 +147,6 @@ def _level_for(scale: float) -> int:
     return max(0, int(scale).bit_length() - 1)
 
 
-def _warp(pixels: Pixels, matrix: np.ndarray, window: Window, method: int) -> Pixels:
+def _warp(pixels: np.ndarray, matrix: np.ndarray, window: Window, method: int) -> np.ndarray:
     size, flags = (window.width, window.height), method | cv2.WARP_INVERSE_MAP
-    return cast(Pixels, cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+    return cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

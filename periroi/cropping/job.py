@@ -1,10 +1,11 @@
 """The work on one photo, as a worker does it: read, locate, cut, save."""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -117,12 +118,13 @@ def printable(name: str) -> str:
 
 
 def _crop_path(job: Job, source_hash: str, found: Found) -> str:
-    source, token = (
-        PurePosixPath(job.source.replace("\\", "_")),
+    stem, token = (
+        posixpath.splitext(job.source.replace("\\", "_"))[0],
         digest(f"{job.source}{source_hash}{job.recipe}".encode())[:10],
     )
+    folder, slash, name = stem.rpartition("/")
     face = f"face{found.face}-" if found.face else ""
-    return str(CROPS / source.parent / f"{source.stem[:50]}-{token}-{face}{found.eye.side}.png")
+    return f"{CROPS}/{folder}{slash}{name[:50]}-{token}-{face}{found.eye.side}.png"
 
 
 def _cells(found: Found) -> dict[str, Any]:

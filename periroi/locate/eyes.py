@@ -80,7 +80,7 @@ def settle(photo: Photo, net: Net, guesses: Sequence[Guess]) -> list[Sighting]:
             along = sightings[1].centre - sightings[0].centre or along
         better = [Guess(seen.side, seen.centre, along / abs(along) * max(seen.width, 1)) for seen in sightings]
         if all(
-            seen.confidence < 0.02 or _well_framed(old, new)
+            seen.confidence < 0.02 or _well_framed(old, new, seen.confidence)
             for seen, old, new in zip(sightings, guesses, better, strict=True)
         ):
             break
@@ -106,5 +106,7 @@ def are_a_pair(right: Eye, left: Eye) -> bool:
     return all(0.25 * distance < eye.width < 0.75 * distance for eye in (right, left))
 
 
-def _well_framed(old: Guess, new: Guess) -> bool:
-    return abs(new.centre - old.centre) < 0.15 * abs(new.axis) and abs(old.axis / new.axis - 1) < 0.2
+def _well_framed(old: Guess, new: Guess, confidence: float) -> bool:
+    """An eye in any doubt is framed more closely, since a better view may settle it."""
+    slack = 0.2 if confidence > 0.99 else 0.12
+    return abs(new.centre - old.centre) < slack * abs(new.axis) and abs(old.axis / new.axis - 1) < 1.25 * slack

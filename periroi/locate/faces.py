@@ -19,6 +19,7 @@ _SHRINK = 0.5**0.5  # From one pyramid level to the next.
 _TURNS = (1j, -1j, -1)
 _SURE = 0.97  # The O-Net score above which a face needs no eyes.
 _CERTAIN = 0.99  # The confidence above which two eyes need no O-Net.
+_LIKELY = 0.7  # The R-Net score that a candidate needs if it could not be the subject anyway.
 _PLAUSIBLE = 0.3  # The score of R-Net or O-Net that earns a candidate with unclear eyes a second look.
 # That look tries these heights above the box's centre, in box sizes. A mask pulls MTCNN's box about.
 _EYE_LINES = (0.12, 0.32, -0.08)
@@ -69,6 +70,8 @@ def find_people(photo: Photo, nets: Nets, min_face: float, everybody: bool = Fal
             if any(seen.settled and seen.holds(candidate.centre, candidate.size) for seen in people):
                 continue
             rival = everybody or not people or _prominence(photo, candidate) > 0.7 * _prominence(photo, people[0])
+            if not rival and candidate.score < _LIKELY:
+                continue
             if person := _confirm(photo, nets, candidate, persist=rival):
                 people = sorted(_merged(people, person), key=lambda person: -_prominence(photo, person))
     return people
@@ -120,7 +123,7 @@ def _worth_searching(photo: Photo, best: Person, sizes: list[float], turn: compl
 def _confirm(photo: Photo, nets: Nets, candidate: mtcnn.Candidate, persist: bool) -> Person | None:
     """Return the candidate as a person if it is one. With `persist`, unclear eyes are sought in more places."""
     face = mtcnn.inspect(photo, nets, candidate)
-    if face.score < 0.01 and candidate.score < 0.7:
+    if face.score < 0.01 and candidate.score < _LIKELY:
         return None
 
     def view(right: complex, left: complex) -> Person:

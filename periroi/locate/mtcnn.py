@@ -46,7 +46,8 @@ def candidates(photo: Photo, nets: Nets, sizes: Sequence[float], turn: complex =
     proposals = [found for size in sizes for found in _propose(photo, nets.pnet, size, turn)]
     if not proposals:
         return []
-    boxes, scores = map(np.concatenate, zip(*proposals, strict=True))
+    cells = np.vstack(proposals)
+    boxes, scores = _corrected(cells[:, :3], cells[:, 5:]), _probability(cells[:, 4] - cells[:, 3])
     boxes = boxes[_suppress(boxes, scores, 0, 0.5)]
     windows = [Window(photo.centre + turn * complex(x, y), turn * size / 24, 24, 24) for x, y, size in boxes.tolist()]
     batches = (windows[start : start + _BATCH] for start in range(0, len(windows), _BATCH))
@@ -76,8 +77,8 @@ def inspect(photo: Photo, nets: Nets, candidate: Candidate) -> Face:
     )
 
 
-def _propose(photo: Photo, pnet: Net, size: float, turn: complex) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield P-Net's boxes and scores for each tile of one pyramid level that has any."""
+def _propose(photo: Photo, pnet: Net, size: float, turn: complex) -> Iterator[np.ndarray]:
+    """For each tile of one pyramid level, yield the cells that P-Net passes: a box, then the net's six outputs."""
     scale = size / _CELL
     along, across = abs(turn.real) / scale, abs(turn.imag) / scale
     width, height = photo.width * along + photo.height * across, photo.height * along + photo.width * across
@@ -85,13 +86,13 @@ def _propose(photo: Photo, pnet: Net, size: float, turn: complex) -> Iterator[tu
         for x, columns in _tiles(width):
             window = Window(photo.centre + turn * scale * complex(x, y), turn * scale, columns, rows)
             output = pnet(photo.patch(window)[None])[0]
-            odds = output[1] - output[0]
-            row, column = np.nonzero(odds > math.log(PNET_THRESHOLD / (1 - PNET_THRESHOLD)))
+            row, column = np.nonzero(output[1] - output[0] > math.log(PNET_THRESHOLD / (1 - PNET_THRESHOLD)))
             if len(row):
-                cells = np.full((len(row), 3), float(size))
+                cells = np.full((len(row), 9), float(size))
                 cells[:, 0] = scale * (2 * column + (x + (_CELL - columns) / 2))
                 cells[:, 1] = scale * (2 * row + (y + (_CELL - rows) / 2))
-                yield _corrected(cells, output[2:, row, column].T), _probability(odds[row, column])
+                cells[:, 3:] = output[:, row, column].T
+                yield cells
 
 
 def _tiles(length: float) -> Iterator[tuple[float, int]]:
