@@ -5,6 +5,7 @@ blanks at an end, which would otherwise be trimmed. Plain numbers, such as -30, 
 """
 
 import csv
+import functools
 import re
 from collections.abc import Callable, Iterable
 from typing import TextIO
@@ -14,6 +15,7 @@ NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 _is_risky, _is_number = re.compile(RISKY).search, re.compile(NUMBER).fullmatch
 
 
+@functools.lru_cache(256)  # A photo's two rows share most of their cells.
 def guard(cell: str) -> str:
     """Return a cell as it is written."""
     return "'" + cell if _is_risky(cell) and not _is_number(cell) else cell
@@ -22,4 +24,4 @@ def guard(cell: str) -> str:
 def row_writer(file: TextIO) -> Callable[[Iterable[object]], object]:
     """Return a function that writes one guarded CSV row."""
     writer = csv.writer(file)
-    return lambda row: writer.writerow([guard(cell) if isinstance(cell, str) else cell for cell in row])
+    return lambda row: writer.writerow([guard(cell) if cell and isinstance(cell, str) else cell for cell in row])

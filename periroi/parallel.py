@@ -16,7 +16,7 @@ from periroi.errors import PeriroiError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CHUNK = 8
+CHUNK = 16
 _FEW = 12  # Up to this many items take less time than starting a worker does.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 

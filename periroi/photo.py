@@ -137,7 +137,8 @@ def read_crop(path: Path, size: tuple[int, int]) -> Pixels:
     """Return a crop as RGB at `size`. One of another shape is scaled to that width, and cut or padded in height."""
     try:
         photo = Photo.from_bytes(read_file(path))
-        return photo.cut(Window(photo.centre, photo.width / size[0], *size))
+        window = Window(photo.centre, photo.width / size[0], *size)
+        return photo.patch(window) if window.step == 1 else photo.cut(window)
     except Rejected as fault:
         raise PeriroiError(f"The crop {path} cannot be read: {fault}. Crop it again, or remove its row.") from None
 

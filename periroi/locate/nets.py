@@ -77,7 +77,7 @@ def onnx_net(file: Path) -> Net:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # It keeps a plan for each input shape, and photos have many.
+    options.enable_mem_pattern = "pnet" not in file.name  # It keeps a plan for each input shape, and P-Net has many.
     options.log_severity_level = 3
     try:
         session = onnxruntime.InferenceSession(file.read_bytes(), options, providers=["CPUExecutionProvider"])

@@ -1,13 +1,14 @@
 """Computes each crop's descriptors once, on every core, and keeps them beside the data set."""
 
-import functools
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from periroi.errors import PeriroiError
 from periroi.experiment import Crops
-from periroi.matchers.descriptors import VERSION, Descriptors, describe_files
-from periroi.parallel import map_chunks
+from periroi.matchers.descriptors import VERSION, Descriptors, describe
+from periroi.parallel import map_threads
+from periroi.photo import read_crop
 
 _COMMIT_EVERY = 500
 
@@ -23,15 +24,17 @@ def descriptors_of(crops: Crops) -> list[Descriptors]:
             query = "SELECT data FROM descriptors WHERE key = ?"
             known = {key: row[0] for key in keys if (row := cache.execute(query, (key,)).fetchone())}
             missing = {file: key for file, key in zip(crops.rows["file"], keys, strict=True) if key not in known}
-            work, unsaved = functools.partial(describe_files, crops.size), []
-            with closing(map_chunks(work, missing, crops.workers)) as results:
-                for done, (file, data) in enumerate(results, 1):
-                    known[missing[file]] = data
-                    unsaved.append((missing[file], data))
-                    if done % _COMMIT_EVERY == 0 or done == len(missing):
-                        with cache:
-                            cache.executemany("INSERT OR REPLACE INTO descriptors VALUES (?, ?)", unsaved)
-                        unsaved.clear()
+            files, unsaved = list(missing), []
+            results = map_threads(
+                lambda file: describe(read_crop(Path(file), crops.size)).to_bytes(), files, crops.workers
+            )
+            for done, (file, data) in enumerate(zip(files, results, strict=True), 1):
+                known[missing[file]] = data
+                unsaved.append((missing[file], data))
+                if done % _COMMIT_EVERY == 0 or done == len(files):
+                    with cache:
+                        cache.executemany("INSERT OR REPLACE INTO descriptors VALUES (?, ?)", unsaved)
+                    unsaved.clear()
     except sqlite3.Error as error:
         raise PeriroiError(
             f"{path}: {error}. It is only a cache: free some space or delete it, and run again."

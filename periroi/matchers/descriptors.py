@@ -1,15 +1,15 @@
-"""HOG, LBP and SIFT of one crop (Padole and Proença 2012, section 4)."""
+"""HOG, LBP and SIFT of one crop (Padole and Proença 2012, section 4).
 
-from collections.abc import Sequence
-from pathlib import Path
+HOG and LBP give scikit-image's values in a fraction of its time, and leave other threads free to run.
+"""
+
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from skimage.feature import hog, local_binary_pattern
 
 from periroi.images import Pixels
-from periroi.photo import read_crop
 
 VERSION = 1  # Cached descriptors of another version are not used.
 ROWS, COLUMNS = 6, 8
@@ -24,6 +24,10 @@ def _lbp_bins() -> np.ndarray:
 
 
 _BIN_OF_CODE = _lbp_bins()
+# Differences of bytes take few values, so every gradient is looked up.
+_DOWN, _ACROSS = np.mgrid[-255:256, -255:256].reshape(2, -1)
+_ORIENTATION = (np.degrees(np.arctan2(_DOWN, _ACROSS)) % 180 // (180 / HOG_BINS)).astype(np.uint8)
+_STRENGTH = np.hypot(_DOWN, _ACROSS)
 
 
 class Descriptors(NamedTuple):
@@ -43,19 +47,19 @@ class Descriptors(NamedTuple):
         return cls(hog, lbp, np.frombuffer(data, np.uint8, offset=histograms.nbytes).reshape(-1, 128))
 
 
-def describe_files(size: tuple[int, int], files: Sequence[str]) -> list[bytes]:
-    return [describe(read_crop(Path(file), size)).to_bytes() for file in files]
-
-
 def describe(pixels: Pixels) -> Descriptors:
     """Describe an RGB crop."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     height, width = grey.shape[0] // ROWS, grey.shape[1] // COLUMNS
     grid = grey[: ROWS * height, : COLUMNS * width]
-
-    gradients = hog(grid, HOG_BINS, (height, width), cells_per_block=(1, 1), block_norm="L1-sqrt")
     cells = np.arange(ROWS * height)[:, None] // height * COLUMNS + np.arange(COLUMNS * width) // width
-    bins = cells * LBP_BINS + _BIN_OF_CODE[local_binary_pattern(grid, 8, 1).astype(int)]
+
+    orientations, strengths = _gradients(grid)
+    sums = np.bincount((cells * HOG_BINS + orientations).ravel(), strengths.ravel(), ROWS * COLUMNS * HOG_BINS)
+    means = sums.reshape(-1, HOG_BINS) / (height * width)
+    gradients = np.sqrt(means / (means.sum(1, keepdims=True) + 1e-5)).ravel()
+
+    bins = cells * LBP_BINS + _BIN_OF_CODE.take(_lbp_codes(grid))
     patterns = np.sqrt(np.bincount(bins.ravel(), minlength=ROWS * COLUMNS * LBP_BINS) / (height * width))
 
     # OpenCV keeps keypoints that tie with the last, and its descriptors hold whole numbers up to 255.
@@ -63,3 +67,29 @@ def describe(pixels: Pixels) -> Descriptors:
     strongest = np.argsort([-point.response for point in keypoints], kind="stable")[:KEYPOINTS]
     sift = np.asarray(found)[strongest] if keypoints else np.zeros((0, 128))
     return Descriptors(gradients.astype("<f4"), patterns.astype("<f4"), sift.astype(np.uint8))
+
+
+def _gradients(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pixel's orientation bin and gradient strength, from central differences."""
+    values = grey.astype(np.int32)
+    down, across = np.zeros((2, *grey.shape), np.int32)
+    down[1:-1], across[:, 1:-1] = values[2:] - values[:-2], values[:, 2:] - values[:, :-2]
+    index = 511 * down + across + (511 * 255 + 255)
+    return _ORIENTATION.take(index), _STRENGTH.take(index)
+
+
+def _lbp_codes(grey: np.ndarray) -> np.ndarray:
+    """Set bit k where the neighbour at k eighths of a turn, one pixel away, is no darker. Outside is black."""
+    height, width = grey.shape
+    padded, codes = np.pad(grey, 1).astype(float), np.zeros(grey.shape, np.uint8)
+    for bit, angle in enumerate(np.arange(8) * np.pi / 4):
+        dy, dx = round(-np.sin(angle), 5), round(np.cos(angle), 5)
+        top, left = 1 + math.floor(dy), 1 + math.floor(dx)
+        if bit % 2:  # Diagonal neighbours lie between four pixels.
+            y, x = (np.arange(height)[:, None] + dy) % 1, (np.arange(width) + dx) % 1
+            rows = (1 - x) * padded[:, left : left + width] + x * padded[:, left + 1 : left + 1 + width]
+            neighbour = (1 - y) * rows[top : top + height] + y * rows[top + 1 : top + 1 + height]
+        else:
+            neighbour = padded[top : top + height, left : left + width]
+        codes += (neighbour >= padded[1:-1, 1:-1]).view(np.uint8) * np.uint8(1 << bit)
+    return codes
