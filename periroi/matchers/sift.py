@@ -6,6 +6,7 @@ Descriptors are small whole numbers, so float32 gives their squared distances ex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 RATIO = 0.8
@@ -33,19 +34,24 @@ def match_scores(a: Sequence[np.ndarray] | np.ndarray, b: Sequence[np.ndarray] |
         left = np.dstack([-2 * group.vectors, group.squares, np.ones_like(group.squares)])
         for members, right in rights[number if a is b else 0 :]:
             distances = left.reshape(-1, 130) @ right.reshape(-1, 130).T
-            forward = _passing(distances.reshape(-1, *right.shape[:2])).reshape(*left.shape[:2], -1).sum(0)
-            backward = _passing(distances.reshape(1, len(left), -1)).reshape(-1, *right.shape[:2]).sum(1)
-            matches[np.ix_(group.members, members)] = forward + backward
+            # NumPy reduces quickly only across long rows, which is worth a transposed copy.
+            forward = _passing(cv2.transpose(distances), len(right), *left.shape[:2])
+            matches[np.ix_(group.members, members)] = forward.T + _passing(distances, len(left), *right.shape[:2])
     if a is b:
         matches = np.maximum(matches, matches.T)
     totals = np.add.outer([*map(len, a)], [*map(len, b)])
     return matches / np.maximum(totals, 1, dtype=np.float32)
 
 
-def _passing(distances: np.ndarray) -> np.ndarray:
-    """Along axis 1, whether the nearest is under RATIO times as far as every other. Padding never is."""
-    reach = distances.min(1, keepdims=True) / np.float32(RATIO**2)
-    return np.asarray((distances <= reach).view(np.uint8).sum(1, dtype=np.uint8) == 1)
+def _passing(distances: np.ndarray, neighbours: int, queries: int, crops: int) -> np.ndarray:
+    """Count, for each crop of the rows and each of the columns, the latter's keypoints that pass the test.
+
+    One passes when its nearest neighbour is under RATIO times as far as every other. Padding never does.
+    """
+    distances = distances.reshape(neighbours, -1)
+    reach = distances.min(0) / np.float32(RATIO**2)
+    passed = (distances <= reach).view(np.uint8).sum(0, dtype=np.uint8) == 1
+    return np.asarray(passed.reshape(-1, queries, crops).sum(1))
 
 
 def _groups(crops: Sequence[np.ndarray] | np.ndarray) -> Iterator[_Group]:
