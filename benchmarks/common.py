@@ -13,8 +13,10 @@ from pathlib import Path
 
 import psutil
 
+import periroi
+
 WORK = Path(__file__).resolve().parent.parent / "build" / "benchmarks"
-OUT = WORK / "out"
+OUT, MANIFESTS, RUNS = WORK / "out", WORK / "manifests", WORK / "runs"
 CLI = Path(sys.executable).with_name("periroi")
 
 
@@ -24,6 +26,13 @@ def lookalikes(shared):
     if not (trees / "ubiris-truth.csv").exists():
         subprocess.run([sys.executable, shared / "tools" / "lookalikes.py", trees], check=True)
     return trees
+
+
+def cropped(shared, data, reference="corners"):
+    """Crop one of the sets with its labels, or bring its crops up to date."""
+    name, labels = data if reference == "corners" else f"{data}-{reference}", shared / "data" / f"{data}-labels.csv"
+    options = {"name": name, "labels": labels, "reference": reference, "manifests": MANIFESTS, "force": True}
+    return periroi.crop(shared / "data" / data, **options)
 
 
 def arguments(usage, *sections):

@@ -11,16 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import CLI, WORK, arguments, median, peaks, seconds
+from common import CLI, MANIFESTS, RUNS, WORK, arguments, cropped, median, peaks, seconds
 
 import periroi
-
-MANIFESTS, RUNS = WORK / "manifests", WORK / "runs"
 
 # Our side of `all_pairs`: what evaluate does to get its scores, from an empty cache.
 OURS = """
 import sys, tempfile, pathlib, numpy as np, polars as pl
-from periroi.experiment import Crops
+from periroi.crops import Crops
 from periroi.matchers.baseline import Separate
 from periroi.matchers.cache import descriptors_of
 from periroi.parallel import map_threads
@@ -52,15 +50,10 @@ get_eer_stats(*scores)
 """
 
 
-def cropped(name, data, **options):
-    labels = SHARED / "data" / f"{data}-labels.csv"
-    return periroi.crop(SHARED / "data" / data, name=name, manifests=MANIFESTS, labels=labels, force=True, **options)
-
-
 def all_pairs():
     """Sharp crops have many more keypoints than LFW's, so both kinds are timed."""
     for title, names in ("LFW", ["lfw"]), ("London and IMM", ["london", "imm"]):
-        files = [file for name in names for file in sorted(cropped(name, name).folder.glob("crops/*/*.png"))]
+        files = [file for name in names for file in sorted(cropped(SHARED, name).folder.glob("crops/*/*.png"))]
         (listing := WORK / "crops.txt").write_text("\n".join(map(str, (2 * files)[:1000])))
         ours = median(sys.executable, "-c", OURS, listing, WORK / "ours.npz")
         peer = seconds(sys.executable, Path(__file__).with_name("peer_match.py"), listing, WORK / "peer.npz")
@@ -139,7 +132,7 @@ def study(name, **split):
 
 
 def baseline():
-    shutil.rmtree(cropped("lfw", "lfw").folder / ".cache", ignore_errors=True)
+    shutil.rmtree(cropped(SHARED, "lfw").folder / ".cache", ignore_errors=True)
     run, start = study("lfw"), time.perf_counter()
     periroi.evaluate(run)
     print(f"  evaluate again, through the API: {time.perf_counter() - start:.0f} s")
@@ -149,7 +142,7 @@ def baseline():
 def references():
     for data, split in ("imm", {"split": "40/10/50", "repeats": 5}), ("lfw", {}):
         for reference in "corners", "iris":
-            study(cropped(data if reference == "corners" else f"{data}-iris", data, reference=reference).name, **split)
+            study(cropped(SHARED, data, reference).name, **split)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""Periocular recognition: from face photos to eye-corner regions and labelled manifests."""
+"""Periocular recognition: from face photos to eye-corner regions, protocols, models and reports."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from periroi.ablation import AblationSummary, Variant, ablate
     from periroi.checking import CheckSummary, check
     from periroi.checking.findings import Finding
     from periroi.cropping import CropSummary, crop
@@ -18,67 +19,79 @@ if TYPE_CHECKING:
     from periroi.protocols import ProtocolSummary, protocol
     from periroi.reports.inspection import InspectSummary, inspect
     from periroi.roi import Roi, cut_roi
+    from periroi.training import train
+    from periroi.using.deciding import Candidate, Comparison, Identification, compare, identify
+    from periroi.using.embedding import EmbedSummary, ExportSummary, embed, export, load_model
 
 __all__ = [
+    "AblationSummary",
+    "Candidate",
     "CheckSummary",
+    "Comparison",
     "CropSummary",
+    "EmbedSummary",
     "EvaluationSummary",
+    "ExportSummary",
     "Eye",
     "EyeCrop",
     "FileMetrics",
     "Finding",
+    "Identification",
     "InspectSummary",
     "Metrics",
     "PeriroiError",
     "ProtocolSummary",
     "Roi",
     "RunSummary",
+    "Variant",
+    "ablate",
     "baseline",
     "check",
+    "compare",
     "crop",
     "cut_roi",
+    "embed",
     "embedding_metrics",
     "evaluate",
+    "export",
     "find_eyes",
+    "identify",
     "inspect",
+    "load_model",
     "metrics",
     "protocol",
     "score_metrics",
+    "train",
 ]
 
 # Names load on first use, so that `periroi --help` imports no image library.
 _HOMES = {
-    "CheckSummary": "checking",
-    "CropSummary": "cropping",
-    "EvaluationSummary": "evaluating",
-    "Eye": "geometry",
-    "EyeCrop": "cropping.eyes",
-    "FileMetrics": "evaluation.scores",
-    "Finding": "checking.findings",
-    "InspectSummary": "reports.inspection",
-    "Metrics": "evaluation.tally",
-    "PeriroiError": "errors",
-    "ProtocolSummary": "protocols",
-    "Roi": "roi",
-    "RunSummary": "fitting",
-    "baseline": "fitting",
-    "check": "checking",
-    "crop": "cropping",
-    "cut_roi": "roi",
-    "embedding_metrics": "evaluation.assessment",
-    "evaluate": "evaluating",
-    "find_eyes": "cropping.eyes",
-    "inspect": "reports.inspection",
-    "metrics": "evaluation.scores",
-    "protocol": "protocols",
-    "score_metrics": "evaluation.scores",
+    "ablation": ["AblationSummary", "Variant", "ablate"],
+    "checking": ["CheckSummary", "check"],
+    "checking.findings": ["Finding"],
+    "cropping": ["CropSummary", "crop"],
+    "cropping.eyes": ["EyeCrop", "find_eyes"],
+    "errors": ["PeriroiError"],
+    "evaluating": ["EvaluationSummary", "evaluate"],
+    "evaluation.assessment": ["embedding_metrics"],
+    "evaluation.scores": ["FileMetrics", "metrics", "score_metrics"],
+    "evaluation.tally": ["Metrics"],
+    "fitting": ["RunSummary", "baseline"],
+    "geometry": ["Eye"],
+    "protocols": ["ProtocolSummary", "protocol"],
+    "reports.inspection": ["InspectSummary", "inspect"],
+    "roi": ["Roi", "cut_roi"],
+    "training": ["train"],
+    "using.deciding": ["Candidate", "Comparison", "Identification", "compare", "identify"],
+    "using.embedding": ["EmbedSummary", "ExportSummary", "embed", "export", "load_model"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'periroi' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"periroi.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"periroi.{home}"), name)
+    raise AttributeError(f"module 'periroi' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

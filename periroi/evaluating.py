@@ -1,6 +1,5 @@
 """From runs and a protocol to a report: refuse leaks, score, count, write."""
 
-import functools
 import itertools
 import os
 import re
@@ -9,23 +8,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
 from periroi.choices import MANIFESTS, SCORE_EXPORTS, check_choice
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation import exports
 from periroi.evaluation.assessment import Groups, assess
+from periroi.evaluation.attributes import attribute_results
 from periroi.evaluation.covariates import groups_of
 from periroi.evaluation.leaks import refuse_leaks
+from periroi.evaluation.setups import scorer_of, trials_of
 from periroi.evaluation.study import FORMAT_VERSION, Outcome, Study
-from periroi.evaluation.trials import ONE, VIEWS, Trials, closed_trials, listed_trials, open_trials
+from periroi.evaluation.trials import ONE, VIEWS, Trials
 from periroi.experiment import Experiment, load_experiment
-from periroi.files import AnyPath, read_versioned, replacing_files, write_json
+from periroi.files import AnyPath, locked, read_versioned, replacing_files, write_json
 from periroi.reports.results import write_report
-from periroi.roi import Roi
 from periroi.rows import relative
 from periroi.runs import WEIGHTS, Fit, Run, load_run
-from periroi.wording import changes, command
+from periroi.wording import changes
 
 METRICS, PAGE = "metrics.json", "report.html"
 _FEW_CROPS = 3000  # Up to this many test crops, which is a few million pairs, the main scores are exported unasked.
@@ -35,8 +33,8 @@ _FEW_CROPS = 3000  # Up to this many test crops, which is a few million pairs, t
 class EvaluationSummary:
     """What `evaluate` wrote. `eer`, `auc` and `rank1` are the first run's main score on one eye.
 
-    `results` holds the figures by run, view and score. All are means over the repeats, and
-    `deviation` is the spread of the first run's main figures.
+    `results` holds the figures by run, view and score, and `attributes` the accuracies by run and
+    attribute. All are means over the repeats, and `deviation` is the spread of the first run's main figures.
     """
 
     folder: Path
@@ -49,6 +47,7 @@ class EvaluationSummary:
     genuine: int
     impostor: int
     results: dict[str, dict[str, dict[str, dict[str, float]]]]
+    attributes: dict[str, dict[str, dict[str, float]]]
     failed_to_acquire: dict[str, int]
     repeats: int
     deviation: dict[str, float]
@@ -64,6 +63,7 @@ def evaluate(
     by: str | Sequence[str] = (),
     scores: str | None = None,
     photos: AnyPath | None = None,
+    device: str = "cpu",
     workers: int | None = None,
     force: bool = False,
     manifests: AnyPath = MANIFESTS,
@@ -77,7 +77,7 @@ def evaluate(
         loaded = _named([*map(load_run, runs)])
         experiment = load_experiment(on or _own_protocol([*loaded.values()]), Path(manifests), photos)
         plans = {name: _plan(run, experiment) for name, run in loaded.items()}
-        trials = [_trials(experiment, splits, "test") for splits in experiment.repeats]
+        trials = [trials_of(experiment, splits, "test") for splits in experiment.repeats]
         groups = groups_of(trials[0], by, experiment.world == "closed")
         scores = scores or ("main" if experiment.repeats[0]["test"].height <= _FEW_CROPS else "none")
         check_choice("scores", scores, SCORE_EXPORTS)
@@ -89,9 +89,11 @@ def evaluate(
             "scores": scores,
         }
         old_files = _replaceable(folder, settings, force)
-        with replacing_files(folder, old_files) as draft:
+        with locked(folder), replacing_files(folder, old_files) as draft:
             outcomes = [
-                _test(name, run, plans[name], experiment, trials, groups, scores, draft / "scores" / name, workers)
+                _test(
+                    name, run, plans[name], experiment, trials, groups, scores, draft / "scores" / name, workers, device
+                )
                 for name, run in loaded.items()
             ]
             study = Study(experiment, trials[0], groups, outcomes)
@@ -114,6 +116,7 @@ def evaluate(
         genuine=first.genuine,
         impostor=first.impostor,
         results=results,
+        attributes={outcome.name: outcome.attribute_means() for outcome in outcomes},
         failed_to_acquire=failures,
         repeats=len(outcomes[0].repeats),
         deviation=next(line.deviation for line in study.lines(ONE) if line.is_main),
@@ -121,6 +124,15 @@ def evaluate(
         scores_exported=scores,
         seconds=round(time.monotonic() - started, 2),
     )
+
+
+def measure(run: AnyPath, photos: AnyPath | None = None, workers: int | None = None) -> Study:
+    """Test a run on its own protocol, and write nothing."""
+    loaded = load_run(run)
+    experiment = load_experiment(loaded.protocol, Path(MANIFESTS), photos)
+    plan, trials = _plan(loaded, experiment), [trials_of(experiment, splits, "test") for splits in experiment.repeats]
+    outcome = _test("run", loaded, plan, experiment, trials, {}, "none", loaded.folder, workers, "cpu")
+    return Study(experiment, trials[0], {}, [outcome])
 
 
 def _test(
@@ -133,18 +145,21 @@ def _test(
     scores: str,
     folder: Path,
     workers: int | None,
+    device: str,
 ) -> Outcome:
     """Assess each of a run's fits on its repeat, exporting `scores` into `folder`."""
-    names, assessments, files = run.fits[0].matcher.names, [], []
-    wanted = {"none": [], "main": [(ONE, names[-1])], "all": [*itertools.product(VIEWS, names)]}[scores]
+    assessments, attributes, files = [], [], []
     for number, (fit, repeat) in enumerate(plan, 1):
-        crops = experiment.crops(trials[repeat].rows, run.roi, workers, functools.partial(_narrower, run))
+        rows, scorer = trials[repeat].rows, scorer_of(fit.matcher, experiment, experiment.repeats[repeat])
+        crops = experiment.crops(rows, run.roi, workers, run.narrower, device)
+        described, names = fit.matcher.describe(crops), scorer.names
+        wanted = {"none": [], "main": [(ONE, names[-1])], "all": [*itertools.product(VIEWS, names)]}[scores]
         place = folder / f"repeat-{number}" if len(plan) > 1 else folder
         with exports.score_writer(place, trials[repeat], _by_eye(experiment), wanted) as export:
             assessment = assess(
                 trials[repeat],
-                fit.matcher,
-                fit.matcher.describe(crops),
+                scorer,
+                described,
                 seed=experiment.seed,
                 thresholds=fit.thresholds,
                 groups=groups if number == 1 else None,
@@ -152,9 +167,11 @@ def _test(
                 export=export,
             )
         assessments.append(assessment)
+        attributes.append(attribute_results(experiment.repeats[repeat]["test"], fit.matcher.predict(described)))
         files.append(crops.rows["file"])
     cut_again = bool(run.roi and experiment.roi and run.roi != experiment.roi)
-    return Outcome(name, names[-1], cut_again, run.description["files"][WEIGHTS], files[0], assessments)
+    weights, history = run.description["files"][WEIGHTS], run.fits[0].matcher.about().get("history", [])
+    return Outcome(name, names[-1], cut_again, weights, files[0], assessments, attributes, history)
 
 
 def _named(runs: list[Run]) -> dict[str, Run]:
@@ -191,27 +208,9 @@ def _plan(run: Run, experiment: Experiment) -> list[tuple[Fit, int]]:
     return plan
 
 
-def _trials(experiment: Experiment, splits: dict[str, pl.DataFrame], split: str) -> Trials:
-    if experiment.listed is not None and split == "test":
-        return listed_trials(splits[split], experiment.listed)
-    if experiment.world == "open":
-        return open_trials(splits[split], experiment.seed)
-    if "train" not in splits:
-        raise PeriroiError(f"{experiment.folder} is a closed world without train.csv, which holds its classes.")
-    return closed_trials(splits["train"], splits[split], experiment.classes)
-
-
 def _by_eye(experiment: Experiment) -> bool:
     """Whether a person's two eyes are different classes in the scores. The open world never compares them."""
     return experiment.world == "closed" and experiment.classes == "eye"
-
-
-def _narrower(run: Run, own: Roi) -> str:
-    extent = f"{own.extent[0]:g}x{own.extent[1]:g}"
-    fit = command(
-        run.description["kind"], relative(run.protocol, Path()), "--extent", extent, "--out", f"{run.folder}-{extent}"
-    )
-    return f"Fit a run on the narrower region, and evaluate that: {fit}"
 
 
 def _default_folder(runs: dict[str, Run], experiment: Experiment) -> Path:
@@ -241,7 +240,7 @@ def _export_protocols(folder: Path, experiment: Experiment, tests: list[Trials])
     """bob compares every probe with every enrolled class, so a pair list has no form there."""
     for number, (splits, test) in enumerate(zip(experiment.repeats, tests, strict=True), 1):
         if experiment.listed is None:
-            groups = {"dev": _trials(experiment, splits, "val"), "eval": test} if "val" in splits else {"dev": test}
+            groups = {"dev": trials_of(experiment, splits, "val"), "eval": test} if "val" in splits else {"dev": test}
             by_eye = experiment.world == "open" or _by_eye(experiment)
             place = folder / (f"repeat-{number}" if len(tests) > 1 else "default")
             exports.write_bob_protocol(place, experiment.dataset, splits.get("train"), groups, by_eye)

@@ -13,7 +13,7 @@ from periroi.errors import PeriroiError
 
 AnyPath = str | os.PathLike[str]
 
-PARTIAL = ".partial"
+PARTIAL, LOCK = ".partial", ".lock"
 
 
 @contextmanager
@@ -35,9 +35,27 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make a folder, and keep other commands from writing it. A kill frees the lock. A folder left empty goes."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise PeriroiError(f"Another periroi is writing {folder}. Wait for it, or write somewhere else.") from None
+    try:
+        yield
+    finally:
+        if os.listdir(folder) == [LOCK]:
+            shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+
+
+@contextmanager
 def replacing_files(folder: Path, old: Iterable[str]) -> Iterator[Path]:
     """Yield an empty folder. If the block succeeds, its files go into `folder` in place of the `old` ones."""
-    is_new = not folder.exists()
     draft = folder / f".draft{PARTIAL}"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
@@ -53,8 +71,6 @@ def replacing_files(folder: Path, old: Iterable[str]) -> Iterator[Path]:
             os.replace(path, target)
     finally:
         shutil.rmtree(draft)
-        if is_new and not os.listdir(folder):
-            folder.rmdir()
 
 
 def write_json(path: Path, value: object) -> None:

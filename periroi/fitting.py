@@ -1,37 +1,51 @@
-"""From a protocol to a run: fit on train, and set thresholds on val."""
+"""From a protocol to a run, for any matcher: fit on train, and set thresholds on val."""
 
+import dataclasses
+import json
 import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from periroi import runs
 from periroi.choices import MANIFESTS
+from periroi.crops import Crops
 from periroi.errors import PeriroiError, reporting_io
-from periroi.evaluation.assessment import Assessment, assess
-from periroi.evaluation.trials import ONE, closed_trials, open_trials
-from periroi.experiment import Crops, Experiment, load_experiment
-from periroi.files import AnyPath
-from periroi.matchers import Matcher
-from periroi.matchers.baseline import Baseline
+from periroi.evaluation.assessment import assess
+from periroi.evaluation.decisions import impostor_tails
+from periroi.evaluation.setups import scorer_of, trials_of
+from periroi.evaluation.trials import ONE, open_trials
+from periroi.experiment import Experiment, Splits, load_experiment
+from periroi.files import AnyPath, digest, locked
+from periroi.matchers import Matcher, Task
 from periroi.protocols.groups import keys_of
 from periroi.protocols.pairs import open_pairs
 from periroi.roi import Roi
-from periroi.rows import people, relative
+from periroi.rows import IDENTITY, people, relative
 from periroi.wording import command
+
+_MOST_FOR_DECISIONS = 3000  # Crops, which give about two million pairs.
 
 
 @dataclass(frozen=True)
 class RunSummary:
-    """What `baseline` wrote. The counts and `val_eer`, which is by score and for one eye, describe the first repeat."""
+    """What `baseline` or `train` wrote. The counts, `attributes` and `val_eer` describe the first repeat.
+
+    `val_eer` is by score, for one eye. A run that was `up_to_date` was left as it was.
+    """
 
     run: Path
     protocol: Path
     repeats: int
     people: int
     eyes: int
+    attributes: list[str]
     val_eer: dict[str, float]
+    up_to_date: bool
     seconds: float
 
 
@@ -50,75 +64,124 @@ def baseline(
 
     The options are those of `periroi baseline`. A mistake raises `PeriroiError`.
     """
-    started, out = time.monotonic(), Path(out)
+    started = time.monotonic()
     with reporting_io():
         experiment = load_experiment(protocol, Path(manifests), photos)
-        _check_trainable(experiment, out, seed)
-        _check_validatable(experiment)
-        roi = _roi(experiment, extent)
-        settings = {"protocol": relative(experiment.folder, out), "seed": seed, "roi": roi and roi.as_json()}
-        if not force:
-            runs.check_replaceable(out, "baseline", settings)
-        fitted = [_fit(Baseline, experiment, splits, roi, seed, workers) for splits in experiment.repeats]
-        description = {"kind": "baseline", "world": experiment.world, "scores": Baseline.names, "settings": settings}
-        runs.save_run(out, description, [fit for fit, _ in fitted])
-
-    train, validation = experiment.repeats[0]["train"], fitted[0][1]
-    eers = {name: result.metrics.eer for name, result in validation.results[ONE].items()} if validation else {}
-    seconds = round(time.monotonic() - started, 2)
-    return RunSummary(out, experiment.folder, len(fitted), people(train).height, train.height, eers, seconds)
+        return Fitting("baseline", experiment, Path(out), {"seed": seed}, extent, workers).run(force, started)
 
 
-def _check_trainable(experiment: Experiment, out: Path, seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise PeriroiError(f"The seed must be 0 to {2**32 - 1}, not {seed}.")
-    if not all("train" in splits for splits in experiment.repeats):
-        raise PeriroiError(
-            f"{experiment.folder} has no training split. Fit on a protocol of other people, and test on this one:\n"
-            f"  {command('baseline', 'manifests/OTHER/open', '--out', out)}\n"
-            f"  {command('evaluate', out, '--on', experiment.folder)}"
-        )
+@dataclass(frozen=True)
+class Fitting:
+    """Makes a run of one `kind` in `out`. Where several processes fit together, `once` does work in one for all."""
 
+    kind: str
+    experiment: Experiment
+    out: Path
+    settings: Mapping[str, Any]
+    extent: tuple[float, float] | None
+    workers: int | None
+    device: str = "cpu"
+    progress: Callable[[Any], object] = lambda status: None
+    once: Callable[[Callable[[], Any]], Any] = lambda work: work()
 
-def _check_validatable(experiment: Experiment) -> None:
-    for splits in experiment.repeats:
-        if experiment.world == "open" and "val" in splits and not all(open_pairs(keys_of(splits["val"]))):
+    def run(self, force: bool, started: float) -> RunSummary:
+        self._check()
+        description = self._description()
+        with ExitStack() as stack:
+            if not (summary := self.once(lambda: self._begin(stack, description, force))):
+                matchers = [self._fit(number, splits) for number, splits in enumerate(self.experiment.repeats, 1)]
+                summary = self.once(lambda: self._finish(matchers, description))
+        done: RunSummary = dataclasses.replace(summary, seconds=round(time.monotonic() - started, 2))
+        return done
+
+    def _check(self) -> None:
+        experiment = self.experiment
+        if not 0 <= self.settings["seed"] < 2**32:
+            raise PeriroiError(f"The seed must be 0 to {2**32 - 1}, not {self.settings['seed']}.")
+        for splits in experiment.repeats:
+            if "train" not in splits:
+                raise PeriroiError(
+                    f"{experiment.folder} has no training split. Fit on a protocol of other people, and test on this "
+                    f"one:\n  {command(runs.COMMANDS[self.kind], 'manifests/OTHER/open', '--out', self.out)}\n"
+                    f"  {command('evaluate', self.out, '--on', experiment.folder)}"
+                )
+            if experiment.world == "open" and "val" in splits and not all(open_pairs(keys_of(splits["val"]))):
+                raise PeriroiError(
+                    f"The val split of {experiment.folder} lacks genuine or impostor pairs, so it can set no "
+                    "threshold. Add people with two photographs to it, or remove it."
+                )
+
+    def _description(self) -> dict[str, Any]:
+        """`data` hashes all that a fit learns from, so that a stale run or checkpoint is never taken for this one."""
+        experiment, roi = self.experiment, self._roi()
+        columns = {*IDENTITY, "photo", "side", "session", "crop_hash", *self.settings.get("attributes", ())}
+        tables = [splits[name] for splits in experiment.repeats for name in ("train", "val") if name in splits]
+        hashes = [digest(rows.select(sorted(columns & {*rows.columns})).write_csv().encode()) for rows in tables]
+        settings = {"protocol": relative(experiment.folder, self.out), **self.settings, "roi": roi and roi.as_json()}
+        data = digest(f"{experiment.classes} {experiment.seed} {hashes}".encode())
+        return {
+            "kind": self.kind,
+            "world": experiment.world,
+            "settings": json.loads(json.dumps(settings)),
+            "data": data,
+        }
+
+    def _roi(self) -> Roi | None:
+        own = self.experiment.roi
+        if not self.extent or (own and tuple(self.extent) == own.extent):
+            return own
+        if not own:
             raise PeriroiError(
-                f"The val split of {experiment.folder} lacks genuine or impostor pairs, so it can set no threshold. "
-                "Add people with two photographs to it, or remove it."
+                "--extent cuts the eyes again from their photos, so it needs a data set that periroi cropped."
             )
+        return Roi(own.reference, self.extent, None, own.level)
 
+    def _crops(self, rows: pl.DataFrame) -> Crops:
+        return self.experiment.crops(rows, self._roi(), self.workers, lambda _: "Pass a smaller --extent.", self.device)
 
-def _roi(experiment: Experiment, extent: tuple[float, float] | None) -> Roi | None:
-    own = experiment.roi
-    if not extent or (own and tuple(extent) == own.extent):
-        return own
-    if not own:
-        raise PeriroiError(
-            "--extent cuts the eyes again from their photos, so it needs a data set that periroi cropped."
-        )
-    return Roi(own.reference, extent, None, own.level)
+    def _begin(self, stack: ExitStack, description: dict[str, Any], force: bool) -> RunSummary | None:
+        """Claim the folder until `stack` closes. Return a summary if there is nothing to do."""
+        stack.enter_context(locked(self.out))
+        if not force:
+            runs.check_replaceable(self.out, self.kind, description["settings"])
+            if run := runs.finished_run(self.out, description):
+                return self._summary(run.fits[0].matcher, run.description["val_eer"], up_to_date=True)
+        stack.enter_context(runs.unfinished(self.out, description))
+        return None
 
+    def _fit(self, number: int, splits: Splits) -> Matcher:
+        experiment, folder = self.experiment, self.out / runs.UNFINISHED / str(number)
+        train, val = self.once(lambda: [self._crops(splits[n]) if n in splits else None for n in ("train", "val")])
+        task = Task(train, val, experiment.world, experiment.classes, self.settings, folder, self.progress)
+        return runs.matcher_class(self.kind).fit(task)
 
-def _fit(
-    kind: type[Matcher],
-    experiment: Experiment,
-    splits: dict[str, pl.DataFrame],
-    roi: Roi | None,
-    seed: int,
-    workers: int | None,
-) -> tuple[runs.Fit, Assessment | None]:
-    def crops(rows: pl.DataFrame) -> Crops:
-        return experiment.crops(rows, roi, workers, lambda own: "Pass a smaller --extent.")
+    def _finish(self, matchers: list[Matcher], description: dict[str, Any]) -> RunSummary:
+        fits, eers = zip(*map(self._validate, matchers, self.experiment.repeats), strict=True)
+        runs.save_run(self.out, description | {"val_eer": eers[0]}, fits)
+        return self._summary(matchers[0], eers[0], up_to_date=False)
 
-    matcher, validation = kind.fit(crops(splits["train"]), seed), None
-    if (val := splits.get("val")) is not None:
-        closed = experiment.world == "closed"
-        trials = (
-            closed_trials(splits["train"], val, experiment.classes) if closed else open_trials(val, experiment.seed)
-        )
-        validation = assess(trials, matcher, matcher.describe(crops(trials.rows)), seed, workers=workers)
-    views = validation.results if validation else {}
-    thresholds = {view: {name: result.thresholds() for name, result in named.items()} for view, named in views.items()}
-    seen = [splits[name].with_columns(split=pl.lit(name)) for name in ("train", "val") if name in splits]
-    return runs.Fit(matcher, thresholds, pl.concat(seen, how="diagonal")), validation
+    def _validate(self, matcher: Matcher, splits: Splits) -> tuple[runs.Fit, dict[str, float]]:
+        parts = [splits[name].with_columns(split=pl.lit(name)) for name in ("train", "val") if name in splits]
+        seen, seed = pl.concat(parts, how="diagonal"), self.settings["seed"]
+        if "val" not in splits:
+            return runs.Fit(matcher, {}, {}, seen), {}
+        trials = trials_of(self.experiment, splits, "val")
+        crops = self._crops(trials.rows)
+        described = matcher.describe(crops)
+        views = assess(
+            trials, scorer_of(matcher, self.experiment, splits), described, seed, workers=self.workers
+        ).results
+        thresholds = {
+            view: {name: found.thresholds() for name, found in named.items()} for view, named in views.items()
+        }
+
+        val = dataclasses.replace(crops, rows=trials.rows.with_row_index("#at").tail(splits["val"].height))
+        rows = val.some_people(seed, _MOST_FOR_DECISIONS).rows
+        sample = {name: values[rows["#at"].to_numpy()] for name, values in described.items()}
+        tails = impostor_tails(open_trials(rows, seed), matcher, sample, self.workers)
+        return runs.Fit(matcher, thresholds, tails, seen), {name: r.metrics.eer for name, r in views[ONE].items()}
+
+    def _summary(self, matcher: Matcher, eers: dict[str, float], up_to_date: bool) -> RunSummary:
+        repeats, attributes = self.experiment.repeats, [*matcher.about().get("attributes", ())]
+        counts = len(repeats), people(repeats[0]["train"]).height, repeats[0]["train"].height
+        return RunSummary(self.out, self.experiment.folder, *counts, attributes, eers, up_to_date, 0)

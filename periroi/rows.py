@@ -92,6 +92,11 @@ def people(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(PERSON).unique().filter(pl.col("subject") != "").sort(PERSON)
 
 
+def class_labels(rows: pl.DataFrame, classes: str) -> pl.Series:
+    """Name each row's class, which is a "person" or one "eye" of theirs."""
+    return rows.select(pl.concat_str(*PERSON, *["side"] * (classes == "eye"), separator="/")).to_series()
+
+
 def identities(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
     """Return what tells a manifest's people apart: their names and their files' hashes."""
     return with_hashes(rows, folder).select(IDENTITY).unique()

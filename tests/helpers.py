@@ -1,8 +1,14 @@
 import csv
+import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
+import cv2
 import matplotlib
 import numpy as np
+import scenes
 import skimage.data
 from click.testing import CliRunner
 from PIL import Image
@@ -98,3 +104,34 @@ def splits(folder):
 
 def values(table, column="subject"):
     return {row[column] for row in table}
+
+
+def invent_photos(name, people, frame=(260, 130), seed=0):
+    """Crop invented people, each a texture of their own, from landmarks."""
+    lines = ["source,side,outer_x,outer_y,inner_x,inner_y,iris_x,iris_y,iris_radius"]
+    for person in people:
+        texture = cv2.GaussianBlur(np.random.default_rng(person).normal(size=(512, 512, 1)), (0, 0), 2)[..., None]
+        for shot in range(4):
+            rng = np.random.default_rng([seed, person, shot])
+            face = (astronaut() + 120 * texture + rng.normal(0, 12, (512, 512, 1))).clip(0, 255).astype(np.uint8)
+            image, eyes = scenes.moved(face, ASTRONAUT_CORNERS, 2 + 0j, 225 + 103j, frame)
+            save(f"{name}/{person}/{shot}.png", image)
+            for side, (outer, inner) in zip(("right", "left"), eyes + rng.normal(0, 1.5, (2, 1)), strict=True):
+                lines.append(f"{person}/{shot}.png,{side},{outer.real},{outer.imag},{inner.real},{inner.imag},0,0,8")
+    labels = "subject,gender,<i>$site_1%\n" + "".join(
+        f"{p},{'MF'[p % 2]},{('=a', '_$b^')[p // 2 % 2]}\n" for p in people
+    )
+    return {
+        "landmarks": write(f"{name}.csv", "\n".join(lines)),
+        "labels": write(f"{name}-labels.csv", labels),
+        "workers": 1,
+    }
+
+
+def torchrun(*arguments):
+    command = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = os.environ | {"PYTHONPATH": str(Path(scenes.__file__).parent)}
+    command += f"--master-port={port}", *map(str, arguments)
+    return subprocess.check_output(command, text=True, timeout=300, env=environment)

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -8,8 +7,18 @@ import cv2
 import numpy as np
 import peer_match
 import pytest
-import scenes
-from helpers import ASTRONAUT_CORNERS, astronaut, cli, contents, rows, save, splits, values, write, write_rows
+from helpers import (
+    astronaut,
+    cli,
+    contents,
+    invent_photos,
+    rows,
+    save,
+    splits,
+    values,
+    write,
+    write_rows,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from test_inspect import Page
@@ -45,28 +54,6 @@ def test_a_blank_crop_has_no_keypoints():
     assert descriptors.describe(np.zeros((120, 160, 3), np.uint8)).sift.shape == (0, 128)
 
 
-def invent_photos(name, people, frame=(260, 130), seed=0):
-    """Crop invented people, each a texture of their own, from landmarks."""
-    lines = ["source,side,outer_x,outer_y,inner_x,inner_y,iris_x,iris_y,iris_radius"]
-    for person in people:
-        texture = cv2.GaussianBlur(np.random.default_rng(person).normal(size=(512, 512, 1)), (0, 0), 2)[..., None]
-        for shot in range(4):
-            rng = np.random.default_rng([seed, person, shot])
-            face = (astronaut() + 120 * texture + rng.normal(0, 12, (512, 512, 1))).clip(0, 255).astype(np.uint8)
-            image, eyes = scenes.moved(face, ASTRONAUT_CORNERS, 2 + 0j, 225 + 103j, frame)
-            save(f"{name}/{person}/{shot}.png", image)
-            for side, (outer, inner) in zip(("right", "left"), eyes + rng.normal(0, 1.5, (2, 1)), strict=True):
-                lines.append(f"{person}/{shot}.png,{side},{outer.real},{outer.imag},{inner.real},{inner.imag},0,0,8")
-    labels = "subject,gender,<i>$site_1%\n" + "".join(
-        f"{p},{'MF'[p % 2]},{('=a', '_$b^')[p // 2 % 2]}\n" for p in people
-    )
-    return {
-        "landmarks": write(f"{name}.csv", "\n".join(lines)),
-        "labels": write(f"{name}-labels.csv", labels),
-        "workers": 1,
-    }
-
-
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     """A folder with the data set a, its open protocol, and a run fitted on that."""
@@ -95,7 +82,8 @@ def test_a_run_describes_itself_and_knows_only_train_and_val(project):
     before = contents("runs/park")
     for row in parts["test"]:
         save(Path("manifests/a/open", row["path"]), np.zeros((120, 160, 3), np.uint8))
-    periroi.baseline("a", out="runs/park", workers=1)
+    assert periroi.baseline("a", out="runs/park").up_to_date
+    periroi.baseline("a", out="runs/park", workers=1, force=True)
     assert contents("runs/park") == before
     with pytest.raises(PeriroiError, match="seed 0, now 1"):
         periroi.baseline("a", out="runs/park", seed=1)
@@ -172,7 +160,7 @@ def test_fitted_people_are_refused_across_data_sets_and_the_remedy_works(project
         periroi.evaluate("runs/park", on="manifests/b/open")
     with pytest.raises(PeriroiError, match=r"periroi evaluate runs/baseline --on manifests.b.open"):
         periroi.baseline("b")
-    assert sorted(os.listdir("runs/park")) == ["fitted.csv", "run.json", "weights.safetensors"]
+    assert sorted(contents("runs/park")) == ["fitted.csv", "run.json", "weights.safetensors"]
     periroi.protocol("b", split="0/0/100", exclude="a-subjects", force=True)
     assert periroi.evaluate("runs/park", on="b", workers=1).folder.name == "report-on-b-open"
 

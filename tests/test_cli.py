@@ -51,7 +51,9 @@ def test_mistakes_get_one_message(arguments, message):
 
 @pytest.mark.parametrize("name", main.commands)
 def test_commands_and_functions_have_the_same_options_and_defaults(name):
-    parameters = inspect.signature(getattr(periroi, name)).parameters
+    parameters = dict(inspect.signature(getattr(periroi, name)).parameters)
+    if parameters.pop("options", None):  # ablate hands these on.
+        parameters = inspect.signature(periroi.train).parameters | parameters
     options = {option.name: option.default for option in main.commands[name].params if option.name != "as_json"}
     assert set(options) == set(parameters) - {"progress"}
     assert all(

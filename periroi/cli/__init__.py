@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from periroi.cli import baseline, check, crop, evaluate, inspect, metrics, protocol
+from periroi.cli import ablate, baseline, check, crop, evaluate, inspect, metrics, protocol, train, using
 from periroi.errors import PeriroiError
 
 
@@ -32,8 +32,14 @@ class _Commands(click.Group):
         protocol.protocol,
         check.check,
         baseline.baseline,
+        train.train,
         evaluate.evaluate,
+        ablate.ablate,
         metrics.metrics,
+        using.embed,
+        using.compare,
+        using.identify,
+        using.export,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -32,15 +32,15 @@ def baseline(protocol: str, as_json: bool, **options: Any) -> None:
     """Fit HOG, LBP, SIFT and their fusions on the train split of PROTOCOL."""
     with progress_bar("Fitting"):
         summary = periroi.baseline(protocol, **options)
-    report(summary, as_json, _lines(summary))
+    report(summary, as_json, run_lines(summary))
 
 
-def _lines(summary: "periroi.RunSummary") -> Iterator[str]:
+def run_lines(summary: "periroi.RunSummary") -> Iterator[str]:
     repeats = f", in the first of {summary.repeats} repeats" if summary.repeats > 1 else ""
     yield f"Train has {count(summary.eyes, 'eye')} of {count(summary.people, 'person')}{repeats}."
     eers = ", ".join(f"{name} {eer:.1%}" for name, eer in summary.val_eer.items())
     yield f"EER on val, one eye: {eers}" if eers else "There is no val split, so the run has no thresholds."
-    yield f"Wrote {summary.run} in {summary.seconds:.1f} s"
-    if any(summary.run.glob("*/metrics.json")):
+    yield f"{summary.run} is up to date." if summary.up_to_date else f"Wrote {summary.run} in {summary.seconds:.1f} s"
+    if not summary.up_to_date and any(summary.run.glob("*/metrics.json")):
         yield "The reports in its folder describe an earlier fit until you evaluate again."
     yield f"Next: {command('evaluate', summary.run)}"

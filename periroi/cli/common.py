@@ -4,7 +4,7 @@ import dataclasses
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,8 @@ manifests_option = click.option(
 )
 workers_option = click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
 photos_option = click.option("--photos", metavar="DIR", help="Where the photos are now, if eyes must be cut again.")
+device_option = click.option("--device", default="cpu", show_default=True, help="Where ADPR runs: cpu, cuda or cuda:N.")
+repeat_option = click.option("--repeat", default=1, show_default=True, help="Which of the run's repeats to use.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary alone, as JSON.")
 
 
@@ -30,7 +32,7 @@ def dimensions(ctx: click.Context, parameter: click.Parameter, text: str | None)
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(title: str) -> Iterator[Callable[..., None] | None]:
     """Yield a callback that draws progress on stderr, or None where that is not a terminal."""
     if not sys.stderr.isatty():
         yield None
@@ -40,7 +42,19 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
     columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+        def update(done: int, total: int, name: str = title) -> None:
+            if name != bar.tasks[0].description or done < bar.tasks[0].completed:
+                bar.reset(task, description=name, completed=done)
+            bar.update(task, completed=done, total=total)
+
+        yield update
+
+
+def accuracies(figures: Mapping[str, float]) -> str:
+    return "accuracy {accuracy:.1%}, balanced {balanced_accuracy:.1%}, majority rate {majority_rate:.1%}".format(
+        **figures
+    )
 
 
 def report(summary: Any, as_json: bool, lines: Iterator[str]) -> None:

@@ -7,7 +7,16 @@ import click
 
 import periroi
 from periroi import choices
-from periroi.cli.common import json_option, manifests_option, photos_option, progress_bar, report, workers_option
+from periroi.cli.common import (
+    accuracies,
+    device_option,
+    json_option,
+    manifests_option,
+    photos_option,
+    progress_bar,
+    report,
+    workers_option,
+)
 
 
 @click.command()
@@ -23,6 +32,7 @@ from periroi.cli.common import json_option, manifests_option, photos_option, pro
     help="Which scores to export.  [default: main, or none past 3,000 test crops]",
 )
 @photos_option
+@device_option
 @workers_option
 @click.option("--force", is_flag=True, help="Replace a report of other runs or another protocol.")
 @manifests_option
@@ -44,6 +54,8 @@ def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
             rank = f"  rank 1 {figures['rank1']:6.1%}" if "rank1" in figures else ""
             both = f"  both eyes: EER {views['both_eyes'][score]['eer']:6.2%}" if "both_eyes" in views else ""
             yield f"  {score:<7} EER {figures['eer']:6.2%}  AUC {figures['auc']:.4f}{rank}{both}"
+        for name, figures in summary.attributes[run].items():
+            yield f"  {name}: {accuracies(figures)}"
     if "dataset_photos" in (failed := summary.failed_to_acquire):
         lost, total = failed["dataset_photos_without_a_crop"], failed["dataset_photos"]
         yield f"Failed to acquire: {lost:,} of the data set's {total:,} photos."

@@ -44,14 +44,16 @@ def read_folders(root: Path, images: Sequence[str]) -> Reader:
 
     def read(image: str) -> Record:
         labels = zip(("subject", "session"), names.get(image.rpartition("/")[0], []), strict=False)
-        return Record(image, {column: clean_label(column, name) for column, name in labels}, Hints(side=_side(image)))
+        return Record(
+            image, {column: clean_label(column, name) for column, name in labels}, Hints(side=side_in_name(image))
+        )
 
     return read
 
 
 def read_flat(root: Path, images: Sequence[str]) -> Reader:
     """Read photos of unknown people."""
-    return lambda image: Record(image, hints=Hints(side=_side(image)))
+    return lambda image: Record(image, hints=Hints(side=side_in_name(image)))
 
 
 def _without_groups(folders: Collection[str]) -> dict[str, list[str]]:
@@ -68,7 +70,7 @@ def _gender(folder: str) -> str:
     return next((name for name in folder.lower().split("/") if name in ("male", "female")), "")
 
 
-def _side(image: str) -> Side | None:
+def side_in_name(image: str) -> Side | None:
     """Return the side that a file's name or one of its folders states."""
     *folders, stem = image.lower().rpartition(".")[0].split("/")
     sides = {SIDE_NAMES[word] for word in (*_SIDE.findall(stem), *folders) if word in SIDE_NAMES}

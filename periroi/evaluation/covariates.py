@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from periroi import manifest
+from periroi.crops import ADDED
 from periroi.errors import PeriroiError
 from periroi.evaluation.trials import Trials
-from periroi.experiment import ADDED
 from periroi.tables import ROW, as_numbers, column_name
 from periroi.values import PERSONAL
 

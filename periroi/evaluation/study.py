@@ -18,7 +18,10 @@ EER_RULE = "where the ROC, linearly interpolated between its points, meets FMR =
 
 
 class Outcome(NamedTuple):
-    """One run's assessment of each repeat. `main` is its main score, and `files` the first repeat's crops."""
+    """One run's assessment of each repeat. `main` is its main score, and `files` the first repeat's crops.
+
+    `attributes` holds each repeat's accuracies, and `history` the first repeat's epochs of training.
+    """
 
     name: str
     main: str
@@ -26,6 +29,11 @@ class Outcome(NamedTuple):
     weights_hash: str
     files: pl.Series
     repeats: list[Assessment]
+    attributes: list[dict[str, dict[str, float]]]
+    history: list[dict[str, Any]]
+
+    def attribute_means(self) -> dict[str, dict[str, float]]:
+        return {name: spread([r[name] for r in self.attributes if name in r])[0] for name in self.attributes[0]}
 
 
 class Line(NamedTuple):
@@ -55,7 +63,7 @@ class Study:
             first = outcome.repeats[0]
             for score, result in first.results.get(view, {}).items():
                 repeats = [r.results[view][score].metrics.figures() for r in outcome.repeats if view in r.results]
-                mean, deviation = _spread(repeats)
+                mean, deviation = spread(repeats)
                 folds = first.folds.get(view, {}).get(score, [])
                 yield Line(outcome.name, score, view, score == outcome.main, result, mean, deviation, folds)
 
@@ -94,6 +102,7 @@ class Study:
     def to_json(self, failures: dict[str, int]) -> dict[str, Any]:
         runs: dict[str, Any] = {
             o.name: {"main_score": o.main, "cut_again": o.cut_again, "weights_hash": o.weights_hash}
+            | {"attributes": o.attribute_means()}
             for o in self.outcomes
         }
         for outcome in self.outcomes:
@@ -126,7 +135,7 @@ def _plain(result: Result) -> dict[str, Any]:
     return dataclasses.asdict(result.metrics)
 
 
-def _spread(repeats: Sequence[dict[str, float]]) -> tuple[dict[str, float], dict[str, float]]:
+def spread(repeats: Sequence[dict[str, float]]) -> tuple[dict[str, float], dict[str, float]]:
     """Return the mean and the sample deviation of the figures that every repeat has."""
     values = {name: [figures[name] for figures in repeats] for name in repeats[0] if all(name in f for f in repeats)}
     deviation = {name: statistics.stdev(found) for name, found in values.items()} if len(repeats) > 1 else {}

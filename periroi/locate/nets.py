@@ -73,15 +73,19 @@ def model_files() -> list[Path]:
 
 
 def onnx_net(file: Path) -> Net:
-    """Run an ONNX file on one CPU thread, so that results do not depend on the core count."""
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = "pnet" not in file.name  # It keeps a plan for each input shape, and P-Net has many.
-    options.log_severity_level = 3
-    try:
-        session = onnxruntime.InferenceSession(file.read_bytes(), options, providers=["CPUExecutionProvider"])
+    try:  # P-Net has many input shapes, and a memory plan would be kept for each.
+        session = onnx_session(file.read_bytes(), plan_memory="pnet" not in file.name)
     except Exception as error:  # onnxruntime's errors share no other base.
         raise PeriroiError(f"The model {file} is damaged ({error}). Delete it and run again.") from None
     outputs = [session.get_outputs()[0].name]
     return lambda patches: session.run(outputs, {"patches": patches})[0]
+
+
+def onnx_session(model: bytes, plan_memory: bool = True) -> onnxruntime.InferenceSession:
+    """Each call runs on its caller's thread alone, so that results do not depend on the core count."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = plan_memory
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

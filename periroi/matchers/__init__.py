@@ -1,12 +1,15 @@
 """The one interface through which every method is fitted, stored and scored."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol, Self
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from periroi.experiment import Crops
+    import polars as pl
+
+    from periroi.crops import Crops
 
 Arrays = dict[str, np.ndarray]
 
@@ -21,22 +24,49 @@ class Scorer(Protocol):
         """Return a float32 matrix for each name, of rows `a` against rows `b`. Higher is more alike."""
 
 
+class Task(NamedTuple):
+    """What a matcher is fitted on. `val` only chooses among fits, and `settings` are the run's.
+
+    A fit that takes long keeps its state in `folder`, and tells `progress` of itself.
+    """
+
+    train: "Crops"
+    val: "Crops | None"
+    world: str
+    classes: str
+    settings: Mapping[str, Any]
+    folder: Path
+    progress: Callable[[Any], object]
+
+
 class Matcher(Scorer, Protocol):
     """A method that learns from training crops."""
 
     @classmethod
-    def fit(cls, train: "Crops", seed: int) -> Self:
-        """Learn from the training crops alone."""
+    def fit(cls, task: Task) -> Self:
+        """Learn from the training crops."""
 
     @classmethod
-    def load(cls, weights: Mapping[str, np.ndarray]) -> Self:
-        """Rebuild a matcher from its `weights`."""
+    def load(cls, weights: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> Self:
+        """Rebuild a matcher from its `weights` and `about`."""
 
     def weights(self) -> Arrays:
         """Return all that was learnt."""
 
+    def about(self) -> dict[str, Any]:
+        """Return what else run.json must keep."""
+
     def describe(self, crops: "Crops") -> Arrays:
         """Return arrays whose first axis is the crops."""
+
+    def embed(self, described: Arrays) -> np.ndarray:
+        """Return a unit vector for each crop."""
+
+    def predict(self, described: Arrays) -> Arrays:
+        """Return each crop's likeliest value of each attribute that was learnt."""
+
+    def among(self, train: "pl.DataFrame", classes: str) -> Scorer:
+        """Return the scorer of a closed world, whose `train` rows are the first of those described."""
 
 
 class Cosine:

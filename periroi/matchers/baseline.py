@@ -3,14 +3,15 @@
 import functools
 import warnings
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
+from periroi.crops import Crops
 from periroi.errors import PeriroiError
 from periroi.evaluation.trials import ONE, open_trials
-from periroi.experiment import Crops
-from periroi.matchers import Arrays, cosines, unit
+from periroi.matchers import Arrays, Task, cosines, unit
 from periroi.matchers.cache import descriptors_of
 from periroi.matchers.sift import match_scores
 
@@ -45,12 +46,13 @@ class Baseline(Separate):
     names = (*Separate.names, "linear", "mlp")
 
     @classmethod
-    def fit(cls, train: Crops, seed: int) -> Self:
+    def fit(cls, task: Task) -> Self:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
         from sklearn.neural_network import MLPRegressor
 
-        train = train.some_people(seed)
+        seed = task.settings["seed"]
+        train = task.train.some_people(seed)
         found = descriptors_of(train)
         weights = {name: np.mean([getattr(d, name) for d in found], 0) for name in _HISTOGRAMS}
         separate, rng = Separate(weights), np.random.default_rng(seed)
@@ -62,10 +64,8 @@ class Baseline(Separate):
         scores = (scores - centre) / scale
         linear = LogisticRegression().fit(scores, genuine)
         mlp = MLPRegressor(hidden_layer_sizes=(3,), activation="logistic", solver="lbfgs", alpha=0.1, random_state=seed)
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # 200 steps are plenty for 16 weights.
-            mlp.fit(scores, genuine)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mlp.fit(scores, genuine)  # 200 steps are plenty for 16 weights.
         weights |= {"centre": centre, "scale": scale, "linear": linear.coef_[0], "linear_bias": linear.intercept_}
         weights |= dict(
             zip(("hidden", "output", "hidden_bias", "output_bias"), mlp.coefs_ + mlp.intercepts_, strict=True)
@@ -73,11 +73,24 @@ class Baseline(Separate):
         return cls({name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()})
 
     @classmethod
-    def load(cls, weights: Mapping[str, np.ndarray]) -> Self:
+    def load(cls, weights: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> Self:
         return cls(weights)
 
     def weights(self) -> Arrays:
         return self._weights
+
+    def about(self) -> dict[str, Any]:
+        return {}
+
+    def embed(self, described: Arrays) -> np.ndarray:
+        """The cosine of two of these vectors is the mean of the HOG and LBP scores. SIFT has no vector."""
+        return unit(np.hstack([described[name] for name in _HISTOGRAMS]))
+
+    def predict(self, described: Arrays) -> Arrays:
+        return {}
+
+    def among(self, train: pl.DataFrame, classes: str) -> Self:
+        return self
 
     def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
         scores, w = super().score(described, a, b), self._weights

@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from periroi.crops import Crops
 from periroi.errors import PeriroiError
-from periroi.experiment import Crops
 from periroi.matchers.descriptors import VERSION, Descriptors, describe
 from periroi.parallel import map_threads
 from periroi.photo import read_crop

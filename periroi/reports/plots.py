@@ -1,8 +1,10 @@
 """Figures fit for a paper: one column wide, with text as text."""
 
 import contextlib
+import itertools
+import operator
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -73,6 +75,20 @@ def histogram(path: Path, label: str, result: Result) -> None:
             axes.axvline(point.threshold, color="black", linestyle="--", linewidth=0.8, label="val's EER threshold")
 
 
+def training(path: Path, history: Sequence[Mapping[str, Any]], key: str, label: str, factor: float) -> None:
+    """Plot one figure of each epoch. Steps follow one another, and rival steps start side by side."""
+    with _axes(path, "Epoch", label) as axes:
+        start, number = 0, 0
+        for _, rivals in itertools.groupby(history, operator.itemgetter("kind")):
+            steps = [[*epochs] for _, epochs in itertools.groupby(rivals, operator.itemgetter("step"))]
+            for epochs in steps:
+                x, y = np.array([(start + epoch["number"], factor * epoch[key]) for epoch in epochs]).T
+                _line(axes, number, x, y, epochs[0]["step"], marker=".")
+                number += 1
+            start += max(map(len, steps))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
 @contextlib.contextmanager
 def _axes(path: Path, x: str, y: str) -> Iterator[Axes]:
     """Yield axes, then save them as `path` with .png and .pdf added."""
@@ -88,10 +104,12 @@ def _axes(path: Path, x: str, y: str) -> Iterator[Axes]:
         figure.savefig(f"{path}.pdf", metadata={"CreationDate": None})
 
 
-def _line(axes: Axes, number: int, x: np.ndarray, y: np.ndarray, label: str) -> None:
+def _line(axes: Axes, number: int, x: np.ndarray, y: np.ndarray, label: str, marker: str = "") -> None:
     # matplotlib leaves a label that starts with an underscore out of the legend.
     label = " " * label.startswith("_") + (label if len(label) < 45 else f"{label[:20]}…{label[-20:]}")
-    axes.plot(x, y, color=_COLOURS[number % 7], linestyle=_DASHES[number % 4], linewidth=1.2, label=label)
+    axes.plot(
+        x, y, color=_COLOURS[number % 7], linestyle=_DASHES[number % 4], linewidth=1.2, marker=marker, label=label
+    )
 
 
 def _thinned(result: Result) -> tuple[np.ndarray, np.ndarray]:

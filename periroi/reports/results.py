@@ -49,6 +49,18 @@ def write_report(folder: Path, page: str, study: Study, failures: dict[str, int]
             plot = curves and draw(_file_name("covariate", outcome.name, column), plots.roc, curves)
             covariates.append({"column": column, "outcome": outcome, "groups": own, "plot": plot})
 
+    trainings = {}
+    for outcome in filter(lambda outcome: outcome.history, study.outcomes):
+        validated = [epoch for epoch in outcome.history if epoch["val"] is not None and epoch["val_is_eer"]]
+        trainings[outcome.name] = [
+            draw(_file_name(key, outcome.name), plots.training, epochs, key, label, factor)
+            for epochs, key, label, factor in (
+                (outcome.history, "loss", "Training loss", 1),
+                (validated, "val", "EER on val (%)", 100),
+            )
+            if epochs
+        ]
+
     shown = {key: title for key, title in _FIGURES.items() if any(key in line.mean for line in study.lines(ONE))}
     (folder / "table.tex").write_text(_latex(study, shown), encoding="utf-8")
     write_page(
@@ -59,6 +71,7 @@ def write_report(folder: Path, page: str, study: Study, failures: dict[str, int]
         shown=shown,
         histograms=histograms,
         covariates=covariates,
+        trainings=trainings,
         failures=failures,
         eer_rule=EER_RULE,
         number_of=_number,

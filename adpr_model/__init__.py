@@ -1,0 +1,31 @@
+"""ADPR, attribute-based deep periocular recognition (Talreja, Nasrabadi and Valenti 2022), in plain PyTorch."""
+
+from adpr_model.batches import Samples
+from adpr_model.checkpoints import from_weights, load, save
+from adpr_model.errors import AdprError
+from adpr_model.export import Embedder, to_onnx
+from adpr_model.losses import attribute_loss, contrastive_loss, identity_loss
+from adpr_model.network import ADPR, Output
+from adpr_model.recipes import RECIPES, Recipe
+from adpr_model.training import Epoch, Status, Validation, train
+
+__all__ = [
+    "ADPR",
+    "RECIPES",
+    "AdprError",
+    "Embedder",
+    "Epoch",
+    "Output",
+    "Recipe",
+    "Samples",
+    "Status",
+    "Validation",
+    "attribute_loss",
+    "contrastive_loss",
+    "from_weights",
+    "identity_loss",
+    "load",
+    "save",
+    "to_onnx",
+    "train",
+]

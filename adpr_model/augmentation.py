@@ -1,0 +1,45 @@
+"""Augments a whole batch at once, on its device."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def augment(pixels: Tensor, strength: float) -> Tensor:
+    """Warp, relight and partly hide pixels of 0 to 255. The draws come from torch's CPU generator."""
+    return _erased(_relit(_warped(pixels, strength), strength), 0.3 * strength) if strength else pixels
+
+
+def _warped(pixels: Tensor, strength: float) -> Tensor:
+    turn, zoom, stretch, shear, x, y = strength * _uniform(pixels, 6).flatten(1).T
+    cos, sin, shape = (0.1 * turn).cos(), (0.1 * turn).sin(), pixels.shape[2] / pixels.shape[3]
+    down, across = (0.08 * zoom).exp(), (0.08 * (zoom + stretch)).exp()
+    cells = across * cos, 0.05 * shear - down * sin * shape, 0.06 * x, across * sin / shape, down * cos, 0.06 * y
+    grid = functional.affine_grid(torch.stack(cells, 1).view(-1, 2, 3), [*pixels.shape], align_corners=False)
+    return functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+
+
+def _relit(pixels: Tensor, strength: float) -> Tensor:
+    saturation, contrast, gain, across, down, tint = torch.split(strength * _uniform(pixels, 8), [1, 1, 1, 1, 1, 3], 1)
+    x, y = _coordinates(pixels)
+    pixels = pixels.mean(1, keepdim=True).lerp(pixels, 1 + 0.5 * saturation)
+    pixels = pixels.mean((1, 2, 3), keepdim=True).lerp(pixels, (0.3 * contrast).exp())
+    return (pixels * (0.25 * gain + 0.06 * tint + 0.2 * (across * x + down * y)).exp()).clamp(0, 255)
+
+
+def _erased(pixels: Tensor, chance: float) -> Tensor:
+    """Hide a rectangle of some images under one grey, as hair or a glasses' frame would."""
+    lot, centre_x, centre_y, width, height, grey = torch.split(_uniform(pixels, 6), 1, 1)
+    x, y = _coordinates(pixels)
+    inside = ((x - centre_x).abs() < 0.325 + 0.175 * width) & ((y - centre_y).abs() < 0.325 + 0.175 * height)
+    return torch.where(inside & (lot.abs() < chance), 102 * (1 + grey), pixels)
+
+
+def _uniform(pixels: Tensor, count: int) -> Tensor:
+    """Return `count` numbers of -1 to 1 for each image, shaped to broadcast over its pixels."""
+    return (2 * torch.rand(len(pixels), count, 1, 1) - 1).to(pixels.device)
+
+
+def _coordinates(pixels: Tensor) -> tuple[Tensor, Tensor]:
+    y, x = (torch.linspace(-1, 1, side, device=pixels.device) for side in pixels.shape[2:])
+    return x, y[:, None]

@@ -1,0 +1,83 @@
+"""Any timm model, as a map from pixels to one flat vector of features."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from adpr_model.errors import AdprError
+
+PRETRAINED, RANDOM = "pretrained", "random"
+_MOST_CELLS = 7  # A finer grid of features is pooled, to keep the first dense layer small.
+
+
+class Backbone(nn.Module):
+    """The model `name` without its classifier and its last `dropped_stages`, for images of `size` (width, height).
+
+    `weights` is "pretrained", "random", or a safetensors file. The features keep their place in the
+    image, as eyes come aligned.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str, size: tuple[int, int], dropped_stages: int = 0, weights: str = PRETRAINED) -> None:
+        super().__init__()
+        if not timm.is_model(name):
+            raise AdprError(f"timm has no backbone {name!r}. timm.list_models(pretrained=True) lists its names.")
+        self.body = _create(name, size, dropped_stages, weights)
+        for buffer, key in ("mean", "mean"), ("deviation", "std"):
+            self.register_buffer(buffer, 255 * torch.tensor(self.body.pretrained_cfg[key]).view(-1, 1, 1))
+        try:
+            grid = self.eval()._grid(torch.zeros(1, 3, size[1], size[0]))
+        except (RuntimeError, AssertionError) as error:
+            raise AdprError(f"{name} cannot take {size[0]}x{size[1]} pixels ({error}). Try another size.") from None
+        factor = -(-max(grid.shape[2:]) // _MOST_CELLS)
+        self.pool = nn.AvgPool2d(factor, ceil_mode=True) if factor > 1 else nn.Identity()
+        self.channels, self.width = grid.shape[1], self.pool(grid).numel()
+        self.train()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Map RGB pixels of 0 to 255, as (batch, 3, height, width), to (batch, channels, rows, columns)."""
+        features: Tensor = self.pool(self._grid(pixels))
+        return features
+
+    def _grid(self, pixels: Tensor) -> Tensor:
+        grid: Tensor = self.body((pixels - self.mean) / self.deviation)[0]
+        return grid.permute(0, 3, 1, 2) if getattr(self.body, "output_fmt", "") == "NHWC" else grid
+
+
+def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str) -> Any:
+    is_file = weights not in (PRETRAINED, RANDOM)
+    if is_file and not (weights.endswith(".safetensors") and Path(weights).is_file()):
+        raise AdprError(f"The weights {weights} are no .safetensors file. Pickles such as .pth are never loaded.")
+
+    def create() -> Any:
+        fixed = getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False)
+        options: dict[str, Any] = {"img_size": size[::-1]} if fixed else {}
+        return timm.create_model(
+            name,
+            pretrained=weights != RANDOM,
+            pretrained_cfg_overlay={"file": weights, "custom_load": False} if is_file else None,
+            features_only=True,
+            out_indices=(-1 - dropped_stages,),
+            **options,
+        )
+
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # It warns of the classifier that is left off.
+    try:
+        body = create()
+        # timm loads some models leniently. What a file lacks stays random, and so differs in a second copy.
+        if is_file and not all(map(torch.equal, body.parameters(), create().parameters())):
+            raise ValueError("the file lacks some of its layers")
+    except Exception as error:  # The hub's client and timm share no narrower base.
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise AdprError(
+            f"{name} cannot be built with {'the' if is_file else 'its'} weights '{weights}': {cause}\n"
+            f"Where the model hub is out of reach, fetch model.safetensors from huggingface.co/timm/{name} on another "
+            "machine and pass that file as the weights (--weights FILE). '--weights random' starts from nothing."
+        ) from None
+    return body

@@ -1,0 +1,66 @@
+"""A recipe as a list of steps: which blocks each one trains, and on which loss (the paper's sections 4 and 5.1)."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from torch import Tensor
+
+from adpr_model.losses import attribute_loss, contrastive_loss, identity_loss
+from adpr_model.network import ADPR, Output
+from adpr_model.recipes import Recipe
+
+PR, SOFT, JOINT, SIAMESE = "PR block", "soft biometrics", "end to end", "Siamese"
+_PR_BLOCK, _SOFT_BLOCK = ("shared", "pr", "pr_softmax"), ("soft", "soft_heads")
+
+
+class Step(NamedTuple):
+    """Steps of one `kind` are rivals: each starts from the same weights, and the best on val goes on."""
+
+    kind: str
+    blocks: tuple[str, ...]
+    epochs: int
+    per_class: int = 0
+    margin: float = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}, margin {self.margin:g}" if self.kind == SIAMESE else self.kind
+
+
+def steps_of(model: ADPR, recipe: Recipe) -> list[Step]:
+    """Return the three steps, or only the last of them, and then one Siamese step for each margin."""
+    first, second, third, fourth = (*recipe.epochs, *recipe.epochs[-1:] * 3)[:4]
+    body = ("backbone", "shared", "pr", *((*_SOFT_BLOCK, "pr_activation", "jpr") if model.fusion else ()))
+    softmax = "jpr_softmax" if model.fusion else "pr_softmax"
+    steps = [Step(PR, _PR_BLOCK, first, recipe.per_class)] * recipe.stepwise
+    steps += [soft_step(second)] * (recipe.stepwise and model.fusion and bool(model.attributes))
+    steps.append(Step(JOINT, (*body, softmax), third if recipe.stepwise else first, recipe.per_class))
+    steps += [Step(SIAMESE, body, fourth, recipe.per_class or 4, margin) for margin in recipe.siamese_margins]
+    # Without fusion the attributes come last, so that they cannot shape the features.
+    return steps + [soft_step(second)] * (bool(model.attributes) and not model.fusion)
+
+
+def soft_step(epochs: int) -> Step:
+    return Step(SOFT, _SOFT_BLOCK, epochs)
+
+
+def loss_of(
+    step: Step,
+    recipe: Recipe,
+    output: Output,
+    labels: Tensor,
+    attributes: Mapping[str, Tensor],
+    weights: Mapping[str, Tensor],
+) -> Tensor:
+    """Return a batch's loss. `weights` balance the values of each attribute."""
+    soft = output.embedding.new_zeros(())
+    if "soft_heads" in step.blocks:
+        for name, logits in output.attributes.items():
+            soft = soft + attribute_loss(logits, attributes[name], weights.get(name))
+    if step.kind == SOFT:
+        return soft
+    if step.kind == SIAMESE:
+        return contrastive_loss(output.embedding, labels, step.margin) + recipe.attribute_weight * soft
+    logits = output.pr_logits if step.kind == PR else output.logits
+    identity = identity_loss(logits, labels, recipe.margin * recipe.scale, recipe.label_smoothing)
+    return identity + recipe.attribute_weight * soft

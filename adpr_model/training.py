@@ -1,0 +1,275 @@
+"""The trainer. All its randomness follows from the seed and the batch's number, so it can stop and resume anywhere."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from adpr_model import checkpoints
+from adpr_model.batches import Samples, by_identity, shuffled
+from adpr_model.checkpoints import Weights, copy_of
+from adpr_model.errors import AdprError
+from adpr_model.feeding import STAGES, Feed
+from adpr_model.hardware import has_bfloat16, on_first_rank, ranks
+from adpr_model.losses import attribute_loss
+from adpr_model.network import ADPR
+from adpr_model.optimizing import Average, optimizer_for, set_learning_rate
+from adpr_model.recipes import Recipe
+from adpr_model.steps import PR, SOFT, Step, loss_of, steps_of
+from adpr_model.whitening import Whitening
+
+SAVE_EVERY = 60.0  # Seconds of work that a kill can cost.
+_MOST_FOR_WHITENING = 6000
+_EXPLOSION = 50  # A loss this many times its step's first has diverged.
+
+
+class Epoch(NamedTuple):
+    """An epoch's mean loss, and then the error on val. `kind` groups the steps that compete."""
+
+    kind: str
+    step: str
+    number: int
+    loss: float
+    val: float | None
+
+
+class Status(NamedTuple):
+    """How far a task is. `total` is an upper bound where val can stop it early. `ended` is an epoch that just did."""
+
+    task: str
+    done: int
+    total: int
+    ended: Epoch | None = None
+
+
+class Validation(NamedTuple):
+    """Held-out samples, and the error, such as the EER, of their embeddings and their classes' log-probabilities.
+
+    The second is given only with `classes`, which is for a closed world.
+    """
+
+    samples: Samples
+    error: Callable[[np.ndarray, np.ndarray | None], float]
+    classes: bool = False
+
+
+def train(
+    model: ADPR,
+    samples: Samples,
+    recipe: Recipe,
+    validation: Validation | None = None,
+    *,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    progress: Callable[[Status], object] = lambda status: None,
+) -> list[Epoch]:
+    """Train a model in place, on its device, and return the history. Each step ends on its best epoch on val.
+
+    A `checkpoint` file is written now and then, and carried on from if it is there: pass it only with
+    the same samples, recipe and seed. In a process group, the processes share each batch.
+    """
+    if len(recipe.siamese_margins) > 1 and not validation:
+        raise AdprError("The Siamese margin is chosen on val, and there is none. Set siamese_margins to one value.")
+    trainer = _Trainer(model, samples, recipe, validation, seed, checkpoint, progress)
+    with torch.random.fork_rng([trainer.device] if trainer.device.type == "cuda" else []):
+        return trainer.run()
+
+
+@dataclass
+class _Position:
+    step: int = 0
+    batch: int = 0
+    first_loss: float = 0
+    loss_sum: float = 0
+    history: list[Epoch] = field(default_factory=list)
+
+
+@dataclass
+class _Trainer:
+    model: ADPR
+    samples: Samples
+    recipe: Recipe
+    validation: Validation | None
+    seed: int
+    checkpoint: Path | None
+    progress: Callable[[Status], object]
+
+    def __post_init__(self) -> None:
+        self.model.to(memory_format=torch.channels_last)
+        self.device, precision = next(self.model.parameters()).device, self.recipe.precision
+        self._bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(self.device))
+        self._size, processes = min(self.recipe.batch_size, len(self.samples.labels)), ranks()[1]
+        if self._size % processes and self._size == self.recipe.batch_size:
+            raise AdprError(f"{processes} processes cannot share a batch of {self._size}. Choose a multiple of that.")
+        self._size += -self._size % processes
+        self._batches = math.ceil(len(self.samples.labels) / self._size)
+        self._value_weights = {
+            name: _balancing(labels, self.model.attributes[name]).to(self.device)
+            for name, labels in self.samples.attributes.items()
+            if self.recipe.balance_attributes
+        }
+        self._at, self._saved = _Position(), time.monotonic()
+        self._kept: dict[str, Weights] = {}  # The weights "start" and "best", and a stopped step's state.
+        self._inputs = {0: [self.samples.pixels, *([self.validation.samples.pixels] if self.validation else [])]}
+
+    def run(self) -> list[Epoch]:
+        if self.checkpoint and on_first_rank(self.checkpoint.is_file):
+            self._kept, notes = checkpoints.read_state(self.checkpoint)
+            self.model.load_state_dict(self._kept.pop("model"))
+            self._at = _Position(**notes | {"history": [Epoch(*epoch) for epoch in notes["history"]]})
+        steps = steps_of(self.model, self.recipe)
+        while self._at.step < len(steps):
+            step, *later = steps[self._at.step :]
+            has_rival = any(other.kind == step.kind for other in later)
+            if has_rival and "start" not in self._kept:
+                self._kept["start"] = copy_of(self.model)
+            self._run_step(step)
+            self.model.load_state_dict(self._kept["start" if has_rival else "best"])
+            if not has_rival:
+                self._kept = {}
+            if not later and isinstance(self.model.whitening, Whitening):
+                self._whiten(self.model.whitening)
+            self._at = _Position(self._at.step + 1, history=self._at.history)
+            self._save({})
+        self.model.requires_grad_().eval().zero_grad()
+        return self._at.history
+
+    def _run_step(self, step: Step) -> None:
+        at, start = self._at, next((n for n in (0, 1) if STAGES[n] in step.blocks), 2)
+        inputs, feed = self._inputs_at(start), Feed(self.model, start, self._bfloat16)
+        for name, block in self.model.named_children():
+            block.requires_grad_(name in step.blocks)
+        optimizer, average = optimizer_for(self.model, self.recipe), Average(self.model, self.recipe.average)
+        checkpoints.restore_optimizer(optimizer, self._kept.pop("optimizer", {}))
+        average.weights |= {name: tensor.to(self.device) for name, tensor in self._kept.pop("average", {}).items()}
+        run = DistributedDataParallel(feed, find_unused_parameters=True) if ranks()[1] > 1 else feed
+        order, total = functools.lru_cache(1)(functools.partial(self._order, step)), step.epochs * self._batches
+
+        while at.batch < total and not self._has_stalled(step):
+            rows = order(at.batch // self._batches)[at.batch % self._batches]
+            torch.manual_seed(np.random.SeedSequence([self.seed, at.step, at.batch]).generate_state(1)[0])
+            for name, block in self.model.named_children():
+                block.train(name in step.blocks)
+            labels = {name: self._on_device(values[rows]) for name, values in self.samples.attributes.items()}
+            output = run(inputs[0][rows], self.recipe.augment)
+            loss = loss_of(
+                step, self.recipe, output, self._on_device(self.samples.labels[rows]), labels, self._value_weights
+            )
+            optimizer.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            self._count(step, loss.item())
+            set_learning_rate(optimizer, self.recipe, at.batch, total)
+            optimizer.step()
+            at.batch += 1
+            average.update(at.batch)
+
+            ended = None
+            if at.batch % self._batches == 0:
+                with average.applied():
+                    ended = self._end_epoch(step, feed, inputs)
+            if time.monotonic() - self._saved > SAVE_EVERY:
+                self._save({"optimizer": checkpoints.optimizer_tensors(optimizer), "average": average.weights})
+            self.progress(Status(step.name, at.batch, total, ended))
+        if start == 0:
+            self._inputs = {0: inputs}
+        self._inputs.pop(2, None)
+
+    def _inputs_at(self, start: int) -> list[np.ndarray]:
+        """Return train's and val's inputs to a stage. The frozen stages before it run once."""
+        if start not in self._inputs:
+            feed, folder = Feed(self.model, start - 1, self._bfloat16), self.checkpoint and self.checkpoint.parent
+            self._inputs[start] = [
+                feed.advance(inputs, folder, functools.partial(self._report, "frozen features", len(inputs)))
+                for inputs in self._inputs_at(start - 1)
+            ]
+        return self._inputs[start]
+
+    def _report(self, task: str, total: int, done: int) -> None:
+        self.progress(Status(task, done, total))
+
+    def _order(self, step: Step, epoch: int) -> np.ndarray:
+        seed, labels = (self.seed, self._at.step, epoch), self.samples.labels
+        return (
+            by_identity(labels, self._size, step.per_class, seed)
+            if step.per_class
+            else shuffled(len(labels), self._size, seed)
+        )
+
+    def _count(self, step: Step, loss: float) -> None:
+        at = self._at
+        at.first_loss, at.loss_sum = at.first_loss if at.batch else loss, at.loss_sum + loss
+        if not loss <= _EXPLOSION * max(1, at.first_loss):
+            raise self._diverged(step, f"the loss reached {loss:.3g}")
+
+    def _diverged(self, step: Step, sign: str) -> AdprError:
+        return AdprError(
+            f"Training diverged in batch {self._at.batch + 1} of the step '{step.name}': {sign}. "
+            f"Lower the learning rate from {self.recipe.learning_rate:g}."
+        )
+
+    def _end_epoch(self, step: Step, feed: Feed, inputs: list[np.ndarray]) -> Epoch:
+        at = self._at
+        error = on_first_rank(lambda: self._validate(step, feed, inputs[1])) if self.validation else None
+        weights = copy_of(self.model)
+        if math.isnan(error or 0) or not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise self._diverged(step, "its weights or outputs are no longer finite")
+        if all(error is None or error <= (epoch.val or 0) for epoch in at.history if epoch.kind == step.kind):
+            self._kept["best"] = weights
+        at.history.append(Epoch(step.kind, step.name, at.batch // self._batches, at.loss_sum / self._batches, error))
+        at.loss_sum = 0
+        return at.history[-1]
+
+    def _validate(self, step: Step, feed: Feed, inputs: np.ndarray) -> float:
+        assert self.validation
+        samples, error, with_classes = self.validation
+        if step.kind == SOFT:
+            found = [output.attributes for output in feed.outputs(inputs)]
+            return sum(
+                attribute_loss(
+                    torch.cat([f[name] for f in found]), self._on_device(labels), self._value_weights.get(name)
+                ).item()
+                for name, labels in samples.attributes.items()
+            )
+        embeddings, classes = [], []
+        for output in feed.outputs(inputs):
+            embedding, logits = output[2:4] if step.kind == PR else output[:2]
+            embeddings.append(embedding.float().cpu().numpy())
+            classes += [logits.float().log_softmax(1).cpu().numpy()] if with_classes else []
+        if not all(np.isfinite(part).all() for part in embeddings + classes):
+            return math.nan
+        return error(np.concatenate(embeddings), np.concatenate(classes) if classes else None)
+
+    def _has_stalled(self, step: Step) -> bool:
+        errors = [epoch.val for epoch in self._at.history if epoch.step == step.name and epoch.val is not None]
+        return bool(errors) and 0 < self.recipe.patience <= len(errors) - 1 - errors.index(min(errors))
+
+    def _whiten(self, whitening: Whitening) -> None:
+        """Fit on whole classes, by lot, as the spread within each is what counts."""
+        labels = self.samples.labels
+        lots = np.random.default_rng(self.seed).random(labels.max() + 1)
+        rows = np.argsort(lots[labels], kind="stable")[:_MOST_FOR_WHITENING]
+        outputs = Feed(self.model, 0, self._bfloat16).outputs(self.samples.pixels, rows)
+        whitening.fit(torch.cat([output.embedding for output in outputs]), self._on_device(labels[rows]))
+
+    def _save(self, more: dict[str, Weights]) -> None:
+        if self.checkpoint and ranks()[0] == 0:
+            parts = {"model": self.model.state_dict(), **self._kept, **more}
+            checkpoints.write_state(self.checkpoint, parts, dataclasses.asdict(self._at))
+        self._saved = time.monotonic()
+
+    def _on_device(self, labels: np.ndarray) -> torch.Tensor:
+        return torch.tensor(labels, dtype=torch.long, device=self.device)
+
+
+def _balancing(labels: np.ndarray, values: int) -> torch.Tensor:
+    """Return weights that give each value the same total."""
+    counts = np.bincount(labels[labels >= 0], minlength=values)
+    return torch.tensor(counts.mean() / counts.clip(1), dtype=torch.float32)

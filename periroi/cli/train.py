@@ -1,0 +1,104 @@
+"""periroi train"""
+
+import datetime
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import periroi
+from periroi import choices
+from periroi.cli.baseline import run_lines
+from periroi.cli.common import (
+    dimensions,
+    json_option,
+    manifests_option,
+    photos_option,
+    progress_bar,
+    report,
+    workers_option,
+)
+
+if TYPE_CHECKING:
+    from adpr_model import Status
+
+
+def _counts(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [*map(int, text.split(","))]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number, or one for each step as in 30,10,5,2.") from None
+
+
+def training_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `train` and `ablate` share."""
+    for option in reversed(
+        [
+            click.option("--recipe", type=click.Choice(choices.RECIPES), help="The settings to start from."),
+            click.option("--config", metavar="FILE", help="A TOML file of settings, which these options override."),
+            click.option("--attributes", metavar="A,B", help="Label columns, or none.  [default: gender,ethnicity]"),
+            click.option("--backbone", metavar="NAME", help="Any timm model.  [default: the recipe's]"),
+            click.option("--weights", metavar="FILE", help="The backbone's, as safetensors; or random."),
+            click.option("--size", metavar="WxH", callback=dimensions, help="The network's input, in pixels."),
+            click.option("--epochs", metavar="N", callback=_counts, help="The most for each step."),
+            click.option("--batch-size", type=int, metavar="N", help="Eyes in a batch, over all processes."),
+            click.option("--learning-rate", type=float, metavar="RATE", help="Its peak."),
+            click.option("--extent", metavar="WxH", callback=dimensions, help="Cut the eyes again with this region."),
+            photos_option,
+            click.option("--seed", type=int, help="The same seed gives the same run on a CPU.  [default: 0]"),
+            click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N."),
+            workers_option,
+            click.option("--force", is_flag=True, help="Replace a run that was made with other settings."),
+            manifests_option,
+            json_option,
+        ]
+    ):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def training_progress() -> Iterator[Callable[["Status"], None]]:
+    """Yield a callback that draws a bar on a terminal, and writes a line for each epoch to stderr."""
+    task, began, first = "", 0.0, 0
+
+    def show(status: "Status") -> None:
+        nonlocal task, began, first
+        if status.task != task or status.done <= first:
+            task, began, first = status.task, time.monotonic(), status.done
+        if bar:
+            bar(status.done, status.total, task)
+        if epoch := status.ended:
+            left = (time.monotonic() - began) / max(1, status.done - first) * (status.total - status.done)
+            val = "" if epoch.val is None else f", val {epoch.val:.4f}"
+            figures = f"loss {epoch.loss:.4f}{val}, up to {datetime.timedelta(seconds=round(left))} left"
+            print(f"{task}, epoch {epoch.number}: {figures}", file=sys.stderr)
+
+    with progress_bar("Preparing") as bar:
+        yield show if is_first_process() else lambda status: None
+
+
+def is_first_process() -> bool:
+    """Under torchrun only one process speaks."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+@click.command()
+@click.argument("protocol")
+@click.option("--out", metavar="DIR", default="runs/adpr", show_default=True, help="The run's folder.")
+@training_options
+def train(protocol: str, as_json: bool, **options: Any) -> None:
+    """Train ADPR on the train split of PROTOCOL. The same command carries on after a stop."""
+    with training_progress() as progress:
+        summary = periroi.train(protocol, progress=progress, **options)
+    if is_first_process():
+        report(summary, as_json, _lines(summary))
+
+
+def _lines(summary: "periroi.RunSummary") -> Iterator[str]:
+    yield f"Attributes with labels in train: {', '.join(summary.attributes) or 'none'}."
+    yield from run_lines(summary)

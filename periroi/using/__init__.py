@@ -1,0 +1,1 @@
+"""Using a run: embed, compare, identify and export."""

@@ -1,0 +1,170 @@
+"""Decisions about single images: the same person or not, and who."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from periroi import store
+from periroi.choices import FMR, MANIFESTS
+from periroi.crops import Crops
+from periroi.errors import PeriroiError, reporting_io
+from periroi.evaluation.decisions import threshold_at
+from periroi.evaluation.trials import BOTH, ONE
+from periroi.files import AnyPath
+from periroi.rows import PERSON
+from periroi.runs import Fit, load_run
+from periroi.using.inputs import dataset_crops, image_crops
+
+_BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The `score` of two images, which is the mean over the `sides` that both show.
+
+    `same` says whether it is above the `threshold`, which val's impostors pass at the rate `fmr`.
+    These three are None for a run without val. In a closed `world`, val's people were trained on.
+    """
+
+    score: float
+    sides: list[str]
+    same: bool | None
+    threshold: float | None
+    fmr: float | None
+    world: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A person's best photo, and whether its score is above the threshold."""
+
+    subject: str
+    population: str
+    photo: str
+    score: float
+    threshold: float | None
+    match: bool | None
+
+
+@dataclass(frozen=True)
+class Identification:
+    """`subject` is the best candidate that matches, or None for nobody or where the run has no val.
+
+    `fmr` is the chance that a stranger matches any of the gallery's `photos`, going by val.
+    """
+
+    subject: str | None
+    candidates: list[Candidate]
+    people: int
+    photos: int
+    fmr: float | None
+    world: str
+
+
+def compare(
+    run: AnyPath,
+    a: AnyPath,
+    b: AnyPath,
+    *,
+    fmr: float | None = None,
+    input: str | None = None,
+    repeat: int = 1,
+    photos: AnyPath | None = None,
+) -> Comparison:
+    """Score two photos or crops, and decide at a false match rate, by default 1%.
+
+    The options are those of `periroi compare`. A mistake, or an image with no eye, raises `PeriroiError`.
+    """
+    _check_rate(fmr)
+    with reporting_io():
+        loaded = load_run(run)
+        fit = loaded.fit(repeat)
+        with image_crops(loaded, a, input, photos) as first, image_crops(loaded, b, input, photos) as second:
+            scores = _scores(fit, first, second)
+    if scores.is_empty():
+        sides = first.rows["side"][0], second.rows["side"][0]
+        raise PeriroiError(f"{a} shows a {sides[0]} eye and {b} a {sides[1]} one. Only eyes of one side are compared.")
+    score, tail = float(scores["score"].to_numpy().mean()), fit.impostors.get(BOTH if scores.height > 1 else ONE)
+    rate, threshold = threshold_at(tail, fmr or FMR) if tail else (None, None)
+    if fmr and (rate or 1) > fmr:
+        least = f"no rate under {rate:.2g}" if rate else "no impostor pairs"
+        raise PeriroiError(
+            f"The val split of {run} shows {least}, so --fmr {fmr:g} cannot be met. Fit with a larger val."
+        )
+    same = None if threshold is None else score > threshold
+    return Comparison(score, scores["side"].to_list(), same, threshold, rate, loaded.description["world"])
+
+
+def identify(
+    run: AnyPath,
+    probe: AnyPath,
+    *,
+    gallery: AnyPath,
+    top: int = 5,
+    fmr: float | None = None,
+    input: str | None = None,
+    repeat: int = 1,
+    photos: AnyPath | None = None,
+    device: str = "cpu",
+    workers: int | None = None,
+    manifests: AnyPath = MANIFESTS,
+) -> Identification:
+    """Rank a gallery's people by their best photo's score against a probe, and name one or nobody.
+
+    `fmr`, by default 1%, is the chance that a stranger is taken for anybody, so a larger gallery raises
+    the threshold. The options are those of `periroi identify`. A mistake raises `PeriroiError`.
+    """
+    _check_rate(fmr)
+    if top < 1:
+        raise PeriroiError(f"--top must be 1 or more, not {top}.")
+    with reporting_io():
+        loaded = load_run(run)
+        fit, manifest = loaded.fit(repeat), store.find_manifest(gallery, Path(manifests))
+        with image_crops(loaded, probe, input, photos) as eyes:
+            scores = _scores(fit, eyes, dataset_crops(loaded, manifest, photos, workers, device))
+    scores = scores.filter(pl.col("subject") != "")
+    if scores.is_empty():
+        sides = " or ".join(eyes.rows["side"])
+        raise PeriroiError(
+            f"{manifest} has no {sides} eye with a subject. Crop the gallery with --labels, or by folders."
+        )
+
+    view = pl.when(pl.col("side").n_unique() > 1).then(pl.lit(BOTH)).otherwise(pl.lit(ONE))
+    found = scores.group_by(*PERSON, "photo").agg(pl.col("score").mean(), view=view)
+    points = {name: threshold_at(tail, (fmr or FMR) / found.height) for name, tail in fit.impostors.items()}
+    rate, threshold = (
+        pl.col("view").replace_strict(
+            {name: point[n] for name, point in points.items()}, default=None, return_dtype=pl.Float64
+        )
+        for n in (0, 1)
+    )
+    found = found.with_columns(rate=rate, threshold=threshold).with_columns(match=pl.col("score") > pl.col("threshold"))
+    risk = None if found["rate"].has_nulls() else min(1.0, float(found["rate"].sum()))
+    if fmr and (risk or 1) > fmr * 1.001:
+        least = f"no rate under {risk:.2g} for {found.height:,} photos" if risk else "no impostor pairs"
+        raise PeriroiError(
+            f"The val split of {run} shows {least}, so --fmr {fmr:g} cannot be met. Fit with a larger val."
+        )
+    best = found.sort("match", "score", *PERSON, "photo", descending=[True, True, False, False, False], nulls_last=True)
+    best = best.unique(PERSON, keep="first", maintain_order=True)
+    candidates = [Candidate(**row) for row in best.head(top).drop("view", "rate").to_dicts()]
+    subject = candidates[0].subject if candidates[0].match else None
+    return Identification(subject, candidates, best.height, found.height, risk, loaded.description["world"])
+
+
+def _check_rate(fmr: float | None) -> None:
+    if fmr is not None and not 0 < fmr < 1:
+        raise PeriroiError(f"--fmr is a fraction between 0 and 1, such as 0.001 for 0.1%, not {fmr:g}.")
+
+
+def _scores(fit: Fit, probe: Crops, others: Crops) -> pl.DataFrame:
+    """Return the other rows that have one of the probe's sides, or no known side, with their main `score`."""
+    parts, count = [fit.matcher.describe(crops) for crops in (probe, others)], probe.rows.height
+    described = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    blocks = np.split(count + np.arange(others.rows.height), range(_BLOCK, others.rows.height, _BLOCK))
+    scores = np.hstack([fit.matcher.score(described, np.arange(count), b)[fit.matcher.names[-1]] for b in blocks])
+    ours, theirs = probe.rows["side"].to_numpy()[:, None], others.rows["side"].to_numpy()
+    best = np.where((ours == theirs) | (theirs == ""), scores, -np.inf).max(0)
+    return others.rows.with_columns(score=best.astype(float)).filter(pl.col("score").is_finite())

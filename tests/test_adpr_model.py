@@ -1,0 +1,271 @@
+import itertools
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import timm
+import torch
+from helpers import torchrun
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import adpr_model
+from adpr_model import ADPR, RECIPES, AdprError, Samples, Validation, batches, checkpoints, steps, training
+from adpr_model.augmentation import augment
+from adpr_model.whitening import Whitening
+
+TINY = {"weights": "random", "size": (32, 32), "batch_size": 8, "precision": "float32", "dropped_stages": 1}
+PAPER = RECIPES["paper"].changed(**TINY, backbone="test_convnext", epochs=1, siamese_margins=[1])
+DEFAULT = RECIPES["default"].changed(**TINY, backbone="test_resnet", epochs=3)
+
+
+def samples(seed=0, count=16):
+    labels = np.arange(count) % 4
+    looks = np.random.default_rng(0).integers(0, 200, (4, 32, 32, 3))
+    pixels = looks[labels] + np.random.default_rng(seed).integers(0, 50, (count, 32, 32, 3))
+    return Samples(pixels.astype(np.uint8), labels, {"gender": np.where(labels == 3, -1, labels % 2)})
+
+
+def built(recipe):
+    torch.manual_seed(0)
+    return recipe.build(4, {"gender": 2})
+
+
+def spread(embeddings, classes):
+    return float(np.abs(embeddings).mean())
+
+
+def same(a, b):
+    return all(torch.equal(a[name], b[name]) for name in a)
+
+
+def test_the_layers_have_the_papers_sizes():
+    model = ADPR(7, {"gender": 2, "ethnicity": 5}, weights="random", size=(64, 48))
+    convolutions = [layer for layer in model.modules() if isinstance(layer, torch.nn.Conv2d)]
+    dense = [tuple(layer.weight.shape[::-1]) for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
+    assert len(convolutions) == 13
+    assert dense == [
+        (1024, 2048),
+        (2048, 1024),
+        (1024, 7),
+        (2048, 512),
+        (512, 256),
+        (256, 2),
+        (256, 5),
+        (1280, 512),
+        (512, 7),
+    ]
+    output = model(torch.zeros(3, 3, 48, 64))
+    assert [part.shape[1] for part in (*output[:4], *output.attributes.values())] == [512, 7, 1024, 7, 2, 5]
+    assert (output.embedding < 0).any()
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_efficientnet", "test_mambaout"])
+def test_other_kinds_of_backbone(name):
+    assert ADPR(3, backbone=name, weights="random", size=(96, 64))(torch.zeros(2, 3, 64, 96)).logits.shape == (2, 3)
+
+
+def test_weights_are_never_random_unasked(monkeypatch):
+    whole = timm.create_model("test_resnet").state_dict()
+    safetensors.torch.save_file(whole, "right.safetensors")
+    model = ADPR(3, backbone="test_resnet", weights="right.safetensors", size=(32, 32))
+    assert torch.equal(model.backbone.body.state_dict()["conv1.0.weight"], whole["conv1.0.weight"])
+    for name in "test_convnext", "test_efficientnet":  # timm loads the second leniently.
+        with pytest.raises(AdprError, match="cannot be built"):
+            ADPR(3, backbone=name, weights="right.safetensors")
+    torch.save(whole, "pickle.pth")
+    with pytest.raises(AdprError, match="Pickles"):
+        ADPR(3, backbone="test_resnet", weights="pickle.pth")
+
+    def offline(*arguments, **options):
+        raise OSError("no network")
+
+    monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", offline)
+    with pytest.raises(AdprError, match=r"(?s)no network.*--weights FILE"):
+        ADPR(3, backbone="test_resnet")
+
+
+def test_losses_by_hand():
+    logits, labels = torch.tensor([[2.0, 0], [1, 1], [0, 3]]), torch.tensor([0, 1, 0])
+    each = [math.log(1 + math.exp(-2)), math.log(2), math.log(1 + math.exp(3))]
+    assert adpr_model.identity_loss(logits, labels) == pytest.approx(sum(each) / 3)
+    lowered = [math.log(1 + math.exp(gap)) for gap in (-1, 1, 4)]
+    assert adpr_model.identity_loss(logits, labels, margin=1) == pytest.approx(sum(lowered) / 3)
+
+    assert adpr_model.attribute_loss(logits, torch.tensor([0, 1, -1])) == pytest.approx(sum(each[:2]) / 3)
+    weighted = adpr_model.attribute_loss(logits, torch.tensor([0, 1, -1]), torch.tensor([0.5, 2]))
+    assert weighted == pytest.approx((each[0] / 2 + 2 * each[1]) / 3)
+    assert adpr_model.attribute_loss(logits, torch.full([3], -1)) == 0
+
+    # As unit vectors, a and b are genuine at d² = 2; c is an impostor at d² = 0.8 from a, and 0.4 from b.
+    vectors = torch.tensor([[2.0, 0], [0, 1], [3, 4]])
+    for margin, impostors in (1, 0.2 + 0.6), (0.5, 0.1):
+        expected = 2 * (2 + impostors) / 2 / 9
+        assert adpr_model.contrastive_loss(vectors, torch.tensor([0, 0, 1]), margin) == pytest.approx(expected)
+
+
+def test_each_step_adds_the_right_losses():
+    model, labels = built(PAPER).eval(), torch.tensor([0, 1, 1])
+    output, gender = model(255 * torch.rand(3, 3, 32, 32)), torch.tensor([1, 0, -1])
+    soft = adpr_model.attribute_loss(output.attributes["gender"], gender)
+    expected = [
+        adpr_model.identity_loss(output.pr_logits, labels),
+        soft,
+        adpr_model.identity_loss(output.logits, labels) + soft,
+        adpr_model.contrastive_loss(output.embedding, labels, 1) + soft,
+    ]
+    found = [
+        steps.loss_of(step, PAPER, output, labels, {"gender": gender}, {}) for step in steps.steps_of(model, PAPER)
+    ]
+    assert torch.allclose(torch.stack(found), torch.stack(expected))
+
+
+BODY = {"backbone", "shared", "pr"}
+SOFT = {"soft", "soft_heads"}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        (PAPER, [{"shared", "pr", "pr_softmax"}, SOFT, BODY | SOFT | {"jpr", "jpr_softmax"}, BODY | SOFT | {"jpr"}]),
+        (DEFAULT.changed(fusion=False, epochs=1, whiten=False), [BODY | {"pr_softmax"}, SOFT]),
+    ],
+)
+def test_which_weights_each_step_changes(recipe, expected):
+    model = built(recipe)
+    states, calls = [checkpoints.copy_of(model)], []
+    model.backbone.register_forward_hook(lambda module, inputs, output: calls.append((len(states), len(output))))
+    adpr_model.train(model, samples(), recipe, progress=lambda s: s.ended and states.append(checkpoints.copy_of(model)))
+    changed = [
+        {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+        for before, after in itertools.pairwise(states)
+    ]
+    assert changed == expected
+    if recipe.stepwise:  # The two frozen steps together run the backbone once.
+        assert sum(count for step, count in calls if step <= 2) == 16
+
+
+def test_val_stops_a_step_and_chooses_the_epoch_and_the_margin():
+    recipe, states = PAPER.changed(epochs=[9, 1, 1, 2], patience=2, siamese_margins=[0.5, 2, 4]), []
+    errors, model = iter([0.5, 0.3, 0.4, 0.3, 0.2, 0.4, 0.5, 0.1, 0.3, 0.2, 0.2]), built(recipe)
+    history = adpr_model.train(
+        model,
+        samples(),
+        recipe,
+        Validation(samples(1), lambda *_: next(errors)),
+        progress=lambda status: status.ended and states.append(checkpoints.copy_of(model)),
+    )
+    assert [epoch.step for epoch in history].count("PR block") == 4
+    assert (history[8].step, history[8].number, history[8].val) == ("Siamese, margin 2", 1, 0.1)
+    assert same(model.state_dict(), states[8])
+    with pytest.raises(AdprError, match="chosen on val"):
+        adpr_model.train(model, samples(), recipe)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "stops"), [(DEFAULT.changed(epochs=2), [3]), (PAPER.changed(siamese_margins=[1, 2]), [1, 2, 6])]
+)
+def test_a_stopped_training_resumes_to_the_same_weights(recipe, stops, monkeypatch, tmp_path):
+    def run(stop=0, seed=0, **options):
+        model, count = built(recipe), iter(range(1, 99))
+
+        def progress(status):
+            if status.task != "frozen features" and next(count) == stop:
+                raise KeyboardInterrupt
+
+        validation = Validation(samples(1), spread)
+        return adpr_model.train(model, samples(), recipe, validation, seed=seed, progress=progress, **options), model
+
+    history, whole = run()
+    monkeypatch.setattr(training, "SAVE_EVERY", -1)
+    for stop in stops:
+        with pytest.raises(KeyboardInterrupt):
+            run(stop, checkpoint=tmp_path / "state")
+    again, resumed = run(checkpoint=tmp_path / "state")
+    assert again == history
+    assert same(whole.state_dict(), resumed.state_dict())
+    assert run(seed=1)[0] != history
+
+
+def test_it_learns_in_both_precisions_and_survives_saving():
+    data = samples(1)
+    for precision, epochs in ("bfloat16", 1), ("float32", 25):
+        recipe = DEFAULT.changed(precision=precision, epochs=epochs, augment=0.3)
+        history = adpr_model.train(model := built(recipe), samples(), recipe)
+        assert math.isfinite(history[-1].loss)
+    adpr_model.save(model, "model.safetensors")
+    pixels = torch.tensor(data.pixels).permute(0, 3, 1, 2).float()
+    output = adpr_model.load("model.safetensors")(pixels)
+    assert output.logits.argmax(1).tolist() == data.labels.tolist()
+    assert torch.allclose(output.embedding, model(pixels).embedding, atol=1e-5)
+
+
+@pytest.mark.parametrize("recipe", [PAPER, DEFAULT])
+def test_a_diverging_loss_is_an_error(recipe):
+    with pytest.raises(AdprError, match=r"diverged .* Lower the learning rate"):
+        adpr_model.train(built(recipe), samples(), recipe.changed(learning_rate=1000))
+
+
+def test_two_ranks_train_as_one_does():
+    recipe = PAPER.changed(augment=1, batch_norm=True, learning_rate=0.01)
+    Path("recipe.json").write_text(json.dumps(vars(recipe)))
+    torchrun(__file__)
+    start = checkpoints.copy_of(one := built(recipe))
+    adpr_model.train(one, samples(), recipe, Validation(samples(1), spread))
+    for rank in 0, 1:
+        two = adpr_model.load(f"{rank}.safetensors").state_dict()
+        for name in "backbone.body.stem_0.weight", "jpr.0.weight":
+            moved = one.state_dict()[name] - start[name]
+            assert (two[name] - start[name] - moved).norm() < 0.01 * moved.norm()
+    assert [path.name for path in Path().glob("state*")] == ["state-0"]
+
+
+def test_prepare_resizes_as_pillow_does_and_mirrors_left_eyes():
+    crop = np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8)
+    model = DEFAULT.changed(size=(48, 36)).build(2)
+    right, left = model.prepare(torch.tensor(np.stack([crop, crop])), torch.tensor([False, True])).permute(0, 2, 3, 1)
+    assert abs(right.numpy() - np.asarray(Image.fromarray(crop).resize((48, 36), Image.BILINEAR))).max() <= 1.01
+    assert torch.equal(left, right.flip(1))
+
+
+def test_whitening_shrinks_what_varies_within_a_class():
+    torch.manual_seed(0)
+    labels = torch.arange(400) % 20
+    vectors = torch.randn(20, 16)[labels] + torch.randn(400, 16) * torch.tensor([3.0] + [0.1] * 15)
+    (whitening := Whitening(16)).fit(vectors, labels)
+    gains = whitening.matrix.norm(dim=1)
+    assert gains[0] < 0.5 * gains[1:].min()
+
+
+@given(st.integers(0, 10**6), st.integers(8, 70))
+def test_batches_and_augmentation(seed, count):
+    order = batches.shuffled(count, 8, [seed])
+    assert (order.shape, set(order.flat)) == ((math.ceil(count / 8), 8), set(range(count)))
+    labels = np.random.default_rng(seed).permutation(count) % 5
+    runs = labels[batches.by_identity(labels, 8, 4, [seed])].reshape(-1, 2, 4)
+    assert (runs == runs[..., :1]).all() and (runs[:, 0] != runs[:, 1]).all()
+
+    torch.manual_seed(seed)
+    pixels = torch.tensor(samples(seed, 1).pixels).permute(0, 3, 1, 2).float().repeat(2, 1, 1, 1)
+    changed = augment(pixels, 1)
+    assert 0 <= changed.min() <= changed.max() <= 255
+    assert not torch.equal(*changed)
+
+
+def test_it_stands_alone():
+    assert not any(
+        "import periroi" in p.read_text() or "from periroi" in p.read_text()
+        for p in Path(adpr_model.__path__[0]).glob("*.py")
+    )
+
+
+if __name__ == "__main__":  # What each of torchrun's processes does.
+    with adpr_model.hardware.process_group(torch.device("cpu")):
+        chosen, rank = DEFAULT.changed(**json.loads(Path("recipe.json").read_text())), adpr_model.hardware.ranks()[0]
+        validation = Validation(samples(1), spread)
+        adpr_model.train(trained := built(chosen), samples(), chosen, validation, checkpoint=Path(f"state-{rank}"))
+        adpr_model.save(trained, f"{rank}.safetensors")
