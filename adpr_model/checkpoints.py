@@ -64,7 +64,7 @@ def read_state(path: Path) -> tuple[dict[str, Weights], Any]:
                 parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
             return parts, json.loads(file.metadata()["adpr"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise AdprError(f"{path} is damaged, or adpr_model did not write it ({error}).") from None
+        raise AdprError(f"{path} is damaged, or adpr_model did not write it ({error}). Delete or replace it.") from None
 
 
 def optimizer_tensors(optimizer: torch.optim.Optimizer) -> Weights:

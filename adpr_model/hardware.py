@@ -56,12 +56,19 @@ def ranks() -> tuple[int, int]:
 
 
 def on_first_rank(work: Callable[[], Result]) -> Result:
-    """Do some work in the first process alone, and give every process its result."""
+    """Do some work in the first process alone, and give every process its result or its error."""
     rank, count = ranks()
-    results: list[Any] = [work() if rank == 0 else None]
-    if count > 1:
-        distributed.broadcast_object_list(results)
-    result: Result = results[0]
+    if count == 1:
+        return work()
+    outcome: list[Any] = [None, None]
+    try:
+        outcome[0] = work() if rank == 0 else None
+    except Exception as error:
+        outcome[1] = error
+    distributed.broadcast_object_list(outcome)
+    if outcome[1]:
+        raise outcome[1]
+    result: Result = outcome[0]
     return result
 
 

@@ -82,12 +82,11 @@ class Recipe:
         return dataclasses.replace(self, **{name: _as(kinds[name], value, name) for name, value in settings.items()})
 
     def for_closed_world(self, eyes_apart: bool) -> "Recipe":
-        """Return the form for known people. There is no Siamese step, and a fixed schedule is twice as long.
+        """Return the form for known people. It has no Siamese step.
 
         Where a person's eyes are classes `eyes_apart`, mirroring would hide which one is seen.
         """
-        epochs = self.epochs if self.patience else [2 * count for count in self.epochs]
-        return self.changed(siamese_margins=(), epochs=epochs, mirror=self.mirror and not eyes_apart)
+        return self.changed(siamese_margins=(), mirror=self.mirror and not eyes_apart)
 
     def build(self, classes: int, attributes: Mapping[str, int] | None = None) -> ADPR:
         """Return an untrained model. Its dense layers are drawn from torch's generator."""

@@ -270,6 +270,6 @@ class _Trainer:
 
 
 def _balancing(labels: np.ndarray, values: int) -> torch.Tensor:
-    """Return weights that give each value the same total."""
+    """Return weights that give each value the same total, but capped, so that one rare label cannot swamp a batch."""
     counts = np.bincount(labels[labels >= 0], minlength=values)
-    return torch.tensor(counts.mean() / counts.clip(1), dtype=torch.float32)
+    return torch.tensor((counts.mean() / counts.clip(1)).clip(max=10), dtype=torch.float32)

@@ -116,6 +116,7 @@ def study(name, **split):
     """Fit and evaluate through the command line, and return the results for one eye and for both."""
     protocol = periroi.protocol(name, manifests=MANIFESTS, force=True, **split).folder
     run = RUNS / f"{name}-{protocol.name}"
+    shutil.rmtree(run, ignore_errors=True)
     fitting, scoring = peaks(CLI, "baseline", protocol, "--out", run, "--force"), peaks(CLI, "evaluate", run)
     print(
         run.name, "baseline {:.0f} s and {:.0f} MB, evaluate {:.0f} s and {:.0f} MB".format(*fitting[:2], *scoring[:2])

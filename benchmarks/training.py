@@ -24,7 +24,8 @@ def split(**options):
 
 
 def study(name, protocol, *options):
-    took, memory, _ = peaks(CLI, "train", protocol, "--out", RUNS / name, "--force", *options)
+    shutil.rmtree(RUNS / name, ignore_errors=True)
+    took, memory, _ = peaks(CLI, "train", protocol, "--out", RUNS / name, *options)
     print(f"{name}: trained in {took / 60:.1f} minutes and {memory:.0f} MB", flush=True)
     subprocess.run([CLI, "evaluate", RUNS / name], check=True)
 

@@ -1,6 +1,7 @@
 """Whether fusing soft biometrics helps: PR against JPR, with no attribute, each one, and all."""
 
 import dataclasses
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 from scipy import stats
 
 from adpr_model import Status
+from adpr_model.hardware import choose_device
 from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluating import measure
@@ -18,8 +20,9 @@ from periroi.evaluation.study import Study, spread
 from periroi.evaluation.trials import ONE
 from periroi.experiment import load_experiment
 from periroi.files import AnyPath, write_json
+from periroi.matchers.adpr_fit import reporting_adpr
 from periroi.reports.pages import write_page
-from periroi.training import Config, attributes_of, read_config, train
+from periroi.training import Config, attributes_of, read_config, seed_of, train
 
 RESULTS, PAGE = "ablation.json", "ablation.html"
 MAX_SEEDS = 100
@@ -78,10 +81,13 @@ def ablate(
     started, out = time.monotonic(), Path(out)
     if not 1 <= seeds <= MAX_SEEDS:
         raise PeriroiError(f"--seeds must be 1 to {MAX_SEEDS}, not {seeds}.")
-    with reporting_io():
+    if os.environ.get("TORCHELASTIC_RUN_ID"):
+        raise PeriroiError("ablate runs as one process. Start it without torchrun.")
+    with reporting_io(), reporting_adpr():
         settings = read_config(config)
         plans = _plans(protocol, settings.get("attributes") if attributes is None else attributes, Path(manifests))
-        first = settings.get("seed", 0) if seed is None else seed
+        first = seed_of(settings if seed is None else {"seed": seed})
+        device = str(choose_device(options.get("device", "auto")))
         numbers = [*range(first, first + seeds)]
         common: dict[str, Any] = {"photos": photos, "workers": workers, "manifests": manifests}
         tests: dict[str, list[Study]] = {name: [] for name in plans}
@@ -91,7 +97,7 @@ def ablate(
                 folder = out / f"seed-{number}" / f"{place}-{''.join(filter(str.isalnum, name.lower()))[:40]}"
                 titled = progress and _titled(progress, f"{name}, seed {number}")
                 train(protocol, out=folder, config=variant, force=force, progress=titled, **common, **options)
-                tests[name].append(measure(folder, photos, workers))
+                tests[name].append(measure(folder, photos, workers, device))
 
         eers = [test.headline()["eer"] for test in tests["PR"]]
         variants = [_variant(name, labels * (name != "PR"), tests[name], eers) for name, labels in plans.items()]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from periroi.errors import PeriroiError
 
 REFERENCES = ("corners", "iris", "iris-width", "corners-iris-y")
-LAYOUTS = ("frgc", "ubipr", "ubiris", "lfw", "folders", "flat")
+LAYOUTS = ("frgc", "ubipr", "ubiris", "lfw", "celeba", "vggface2", "utkface", "folders", "flat")
 INPUTS = ("faces", "eyes")
 FACES = ("subject", "all")
 WORLDS = ("open", "closed")

@@ -15,7 +15,7 @@ from periroi.evaluation.assessment import Groups, assess
 from periroi.evaluation.attributes import attribute_results
 from periroi.evaluation.covariates import groups_of
 from periroi.evaluation.leaks import refuse_leaks
-from periroi.evaluation.setups import scorer_of, trials_of
+from periroi.evaluation.setups import matcher_for, trials_of
 from periroi.evaluation.study import FORMAT_VERSION, Outcome, Study
 from periroi.evaluation.trials import ONE, VIEWS, Trials
 from periroi.experiment import Experiment, load_experiment
@@ -126,12 +126,12 @@ def evaluate(
     )
 
 
-def measure(run: AnyPath, photos: AnyPath | None = None, workers: int | None = None) -> Study:
+def measure(run: AnyPath, photos: AnyPath | None, workers: int | None, device: str) -> Study:
     """Test a run on its own protocol, and write nothing."""
     loaded = load_run(run)
     experiment = load_experiment(loaded.protocol, Path(MANIFESTS), photos)
     plan, trials = _plan(loaded, experiment), [trials_of(experiment, splits, "test") for splits in experiment.repeats]
-    outcome = _test("run", loaded, plan, experiment, trials, {}, "none", loaded.folder, workers, "cpu")
+    outcome = _test("run", loaded, plan, experiment, trials, {}, "none", loaded.folder, workers, device)
     return Study(experiment, trials[0], {}, [outcome])
 
 
@@ -150,15 +150,15 @@ def _test(
     """Assess each of a run's fits on its repeat, exporting `scores` into `folder`."""
     assessments, attributes, files = [], [], []
     for number, (fit, repeat) in enumerate(plan, 1):
-        rows, scorer = trials[repeat].rows, scorer_of(fit.matcher, experiment, experiment.repeats[repeat])
+        rows, matcher = trials[repeat].rows, matcher_for(fit.matcher, experiment, experiment.repeats[repeat])
         crops = experiment.crops(rows, run.roi, workers, run.narrower, device)
-        described, names = fit.matcher.describe(crops), scorer.names
+        described, names = matcher.describe(crops), matcher.names
         wanted = {"none": [], "main": [(ONE, names[-1])], "all": [*itertools.product(VIEWS, names)]}[scores]
         place = folder / f"repeat-{number}" if len(plan) > 1 else folder
         with exports.score_writer(place, trials[repeat], _by_eye(experiment), wanted) as export:
             assessment = assess(
                 trials[repeat],
-                scorer,
+                matcher,
                 described,
                 seed=experiment.seed,
                 thresholds=fit.thresholds,
@@ -167,7 +167,7 @@ def _test(
                 export=export,
             )
         assessments.append(assessment)
-        attributes.append(attribute_results(experiment.repeats[repeat]["test"], fit.matcher.predict(described)))
+        attributes.append(attribute_results(experiment.repeats[repeat]["test"], matcher.predict(described)))
         files.append(crops.rows["file"])
     cut_again = bool(run.roi and experiment.roi and run.roi != experiment.roi)
     weights, history = run.description["files"][WEIGHTS], run.fits[0].matcher.about().get("history", [])

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from periroi.crops import Crops
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation.assessment import assess
 from periroi.evaluation.decisions import impostor_tails
-from periroi.evaluation.setups import scorer_of, trials_of
+from periroi.evaluation.setups import matcher_for, trials_of
 from periroi.evaluation.trials import ONE, open_trials
 from periroi.experiment import Experiment, Splits, load_experiment
 from periroi.files import AnyPath, digest, locked
@@ -118,7 +119,7 @@ class Fitting:
         tables = [splits[name] for splits in experiment.repeats for name in ("train", "val") if name in splits]
         hashes = [digest(rows.select(sorted(columns & {*rows.columns})).write_csv().encode()) for rows in tables]
         settings = {"protocol": relative(experiment.folder, self.out), **self.settings, "roi": roi and roi.as_json()}
-        data = digest(f"{experiment.classes} {experiment.seed} {hashes}".encode())
+        data = digest(f"{metadata.version('periroi')} {experiment.classes} {experiment.seed} {hashes}".encode())
         return {
             "kind": self.kind,
             "world": experiment.world,
@@ -144,14 +145,15 @@ class Fitting:
         stack.enter_context(locked(self.out))
         if not force:
             runs.check_replaceable(self.out, self.kind, description["settings"])
-            if run := runs.finished_run(self.out, description):
-                return self._summary(run.fits[0].matcher, run.description["val_eer"], up_to_date=True)
+        if run := runs.finished_run(self.out, description):
+            return self._summary(run.fits[0].matcher, run.description["val_eer"], up_to_date=True)
         stack.enter_context(runs.unfinished(self.out, description))
         return None
 
     def _fit(self, number: int, splits: Splits) -> Matcher:
         experiment, folder = self.experiment, self.out / runs.UNFINISHED / str(number)
         train, val = self.once(lambda: [self._crops(splits[n]) if n in splits else None for n in ("train", "val")])
+        train = dataclasses.replace(train, device=self.device)  # Each process has its own.
         task = Task(train, val, experiment.world, experiment.classes, self.settings, folder, self.progress)
         return runs.matcher_class(self.kind).fit(task)
 
@@ -167,10 +169,9 @@ class Fitting:
             return runs.Fit(matcher, {}, {}, seen), {}
         trials = trials_of(self.experiment, splits, "val")
         crops = self._crops(trials.rows)
-        described = matcher.describe(crops)
-        views = assess(
-            trials, scorer_of(matcher, self.experiment, splits), described, seed, workers=self.workers
-        ).results
+        scorer = matcher_for(matcher, self.experiment, splits)
+        described = scorer.describe(crops)
+        views = assess(trials, scorer, described, seed, workers=self.workers).results
         thresholds = {
             view: {name: found.thresholds() for name, found in named.items()} for view, named in views.items()
         }

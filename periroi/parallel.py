@@ -1,41 +1,88 @@
-"""Spreads work over processes, in order and with a bounded amount in flight."""
+"""Spreads work over threads, processes or a cluster, in order and with a bounded amount in flight."""
 
 import itertools
-import os
-import signal
-import threading
-import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, Protocol, TypeVar
 
 from periroi.errors import PeriroiError
+from periroi.processes import Processes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Work = Callable[[Sequence[Item]], list[Result]]
 
 CHUNK = 16
-_FEW = 12  # Up to this many items take less time than starting a worker does.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+FEW = 12  # Up to this many items take less time than starting a worker does.
+_MOST_CRASHES = 8  # With this many in a row, the fault is not the items'.
 
 
-def map_chunks(
-    function: Callable[[Sequence[Item]], list[Result]], items: Iterable[Item], workers: int | None
+class Pool(Protocol):
+    """Workers that come back after they die. The futures of work that a death took raise `crash`."""
+
+    @property
+    def crash(self) -> type[Exception]: ...
+
+    def room(self) -> int:
+        """Return how many chunks may be in flight."""
+
+    def submit(self, function: Callable[[Any], Any], chunk: Any) -> Any:
+        """Return the future of `function(chunk)`."""
+
+
+def map_here(function: Work[Item, Result], items: Iterable[Item]) -> Generator[tuple[Item, Result]]:
+    """Yield each item with its result. `function` takes a few items at a time."""
+    for chunk in _chunks(items):
+        yield from zip(chunk, function(chunk), strict=True)
+
+
+def map_processes(
+    function: Work[Item, Result], items: Iterable[Item], workers: int | None, crashed: Callable[[Item], Result]
 ) -> Generator[tuple[Item, Result]]:
-    """Yield each item with its result. `function` takes a few items at a time, by default on every core."""
-    if workers is not None and workers < 1:
-        raise PeriroiError(f"The number of workers must be 1 or more, not {workers}.")
+    """Do as `map_pool` does, in a process for each core or for each chunk, whichever are fewer."""
+    import loky
+
+    check_workers(workers)
     items = iter(items)
-    first = [*itertools.islice(items, _FEW + 1)]
-    items = itertools.chain(first, items)
-    chunks = iter(lambda: [*itertools.islice(items, CHUNK)], [])
-    if workers == 1 or len(first) <= _FEW:
-        done = ((chunk, function(chunk)) for chunk in chunks)
-        yield from (pair for chunk, results in done for pair in zip(chunk, results, strict=True))
-    else:
-        yield from _in_processes(function, chunks, workers)
+    first = [*itertools.islice(items, CHUNK * (workers or loky.cpu_count()))]
+    with closing(Processes(-(-len(first) // CHUNK))) as pool:
+        yield from map_pool(function, itertools.chain(first, items), pool, crashed)
+
+
+def map_pool(
+    function: Work[Item, Result], items: Iterable[Item], pool: Pool, crashed: Callable[[Item], Result]
+) -> Generator[tuple[Item, Result]]:
+    """Do as `map_here` does, in a pool. Work that a worker's death took is done again.
+
+    An item that twice kills a worker while nothing else runs gets the result `crashed(item)`.
+    """
+    chunks, crashes = _chunks(items), 0
+    waiting: deque[tuple[list[Item], Any]] = deque()
+    while True:
+        room = itertools.islice(chunks, max(0, pool.room() - len(waiting)))
+        waiting.extend((chunk, pool.submit(function, chunk)) for chunk in room)
+        if not waiting:
+            return
+        chunk, future = waiting.popleft()
+        if not isinstance(future.exception(), pool.crash):
+            crashes = 0
+            yield from zip(chunk, future.result(), strict=True)
+            continue
+        lost = [isinstance(later.exception(), pool.crash) for _, later in waiting]  # This waits for them all.
+        for item in chunk:
+            tries = (pool.submit(function, [item]) for _ in range(2))
+            done = next((future for future in tries if not isinstance(future.exception(), pool.crash)), None)
+            if (crashes := 0 if done else crashes + 1) >= _MOST_CRASHES:
+                raise PeriroiError(
+                    "Workers die whatever they are given, most likely for lack of memory. "
+                    "Give them more, or use fewer, and run the same command to carry on."
+                )
+            yield item, done.result()[0] if done else crashed(item)
+        waiting = deque(
+            (c, pool.submit(function, c) if again else f) for (c, f), again in zip(waiting, lost, strict=True)
+        )
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
@@ -43,6 +90,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], worke
     import loky
     import threadpoolctl
 
+    check_workers(workers)
     workers, items = workers or loky.cpu_count(), iter(items)
     with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         waiting = deque(pool.submit(function, item) for item in itertools.islice(items, 2 * workers))
@@ -51,42 +99,11 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], worke
             waiting.extend(pool.submit(function, item) for item in itertools.islice(items, 1))
 
 
-def _in_processes(
-    function: Callable[[Sequence[Item]], list[Result]], chunks: Iterator[list[Item]], workers: int | None
-) -> Iterator[tuple[Item, Result]]:
-    # loky starts fresh interpreters, which CUDA needs, and never re-runs the caller's script.
-    import loky
-
-    workers = workers or loky.cpu_count()
-    first = [*itertools.islice(chunks, workers)]
-    pool = loky.ProcessPoolExecutor(len(first), initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD)
-    chunks = itertools.chain(first, chunks)
-    waiting: deque[tuple[list[Item], Future[list[Result]]]] = deque()
-    try:
-        while True:
-            room = itertools.islice(chunks, 16 * workers - len(waiting))
-            waiting.extend((chunk, pool.submit(function, chunk)) for chunk in room)
-            if not waiting:
-                return
-            chunk, future = waiting.popleft()
-            yield from zip(chunk, future.result(), strict=True)
-    except BrokenExecutor:
-        raise PeriroiError(
-            "A worker process was killed, most likely for lack of memory. "
-            "Run the same command to carry on, with fewer --workers if it happens again."
-        ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
+def check_workers(workers: int | None) -> None:
+    if workers is not None and workers < 1:
+        raise PeriroiError(f"The number of workers must be 1 or more, not {workers}.")
 
 
-def _start_worker(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    warnings.filterwarnings("ignore", module="PIL")
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    """End this worker when a kill takes its parent. Windows does not report that."""
-    while os.name == "nt" or os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+def _chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    return iter(lambda: [*itertools.islice(rest, CHUNK)], [])

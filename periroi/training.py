@@ -1,6 +1,7 @@
 """From a protocol and some settings to a trained ADPR run."""
 
 import dataclasses
+import numbers
 import os
 import time
 import tomllib
@@ -17,7 +18,7 @@ from adpr_model.hardware import choose_device, on_first_rank, process_group
 from periroi.choices import MANIFESTS, check_choice
 from periroi.errors import PeriroiError, reporting_io
 from periroi.experiment import Experiment, load_experiment
-from periroi.files import AnyPath
+from periroi.files import AnyPath, file_hash
 from periroi.fitting import Fitting, RunSummary
 from periroi.matchers.adpr_fit import reporting_adpr
 from periroi.tables import column_name, read_bytes
@@ -116,20 +117,31 @@ def attributes_of(wanted: object, experiment: Experiment) -> list[str]:
     return [] if names == ["none"] else names
 
 
+def seed_of(chosen: Mapping[str, Any]) -> int:
+    if not isinstance(seed := chosen.get("seed", 0), numbers.Integral):
+        raise PeriroiError(f"The seed must be a whole number, not {seed!r}.")
+    return int(seed)
+
+
 def _settings(chosen: dict[str, Any], experiment: Experiment) -> dict[str, Any]:
     """Return every setting of the run, with the recipe's filled in."""
-    name, seed = chosen.get("recipe", "default"), chosen.get("seed", 0)
+    name, seed = chosen.get("recipe", "default"), seed_of(chosen)
+    hashes: dict[str, str] = {}
     check_choice("recipe", name, [*RECIPES])
-    if type(seed) is not int:
-        raise PeriroiError(f"The seed must be a whole number, not {seed!r}.")
     changes = {key: value for key, value in chosen.items() if key not in _RUN_SETTINGS}
     if isinstance(weights := changes.get("weights"), str | os.PathLike) and weights not in (PRETRAINED, RANDOM):
         changes["weights"] = os.path.abspath(weights)
+        hashes = {"weights_hash": file_hash(Path(weights))} if os.path.isfile(weights) else {}
     recipe = (
         RECIPES[name].for_closed_world(experiment.classes == "eye") if experiment.world == "closed" else RECIPES[name]
     )
     attributes = attributes_of(chosen.get("attributes"), experiment)
-    return {"recipe": name, "seed": seed, "attributes": attributes, **dataclasses.asdict(recipe.changed(**changes))}
+    return {
+        "recipe": name,
+        "seed": seed,
+        "attributes": attributes,
+        **dataclasses.asdict(recipe.changed(**changes)),
+    } | hashes
 
 
 def _extent(chosen: dict[str, Any]) -> tuple[float, float] | None:

@@ -83,7 +83,8 @@ def test_a_run_describes_itself_and_knows_only_train_and_val(project):
     for row in parts["test"]:
         save(Path("manifests/a/open", row["path"]), np.zeros((120, 160, 3), np.uint8))
     assert periroi.baseline("a", out="runs/park").up_to_date
-    periroi.baseline("a", out="runs/park", workers=1, force=True)
+    shutil.rmtree("runs/park")
+    periroi.baseline("a", out="runs/park", workers=1)
     assert contents("runs/park") == before
     with pytest.raises(PeriroiError, match="seed 0, now 1"):
         periroi.baseline("a", out="runs/park", seed=1)

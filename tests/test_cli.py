@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from click.shell_completion import BashComplete
 from helpers import cli, rows
 
 import periroi
@@ -63,3 +64,15 @@ def test_commands_and_functions_have_the_same_options_and_defaults(name):
 
 def test_every_layout_is_offered():
     assert tuple(datasets.LAYOUTS) == choices.LAYOUTS
+
+
+def test_the_shell_completes_commands_data_sets_and_files(photos):
+    def completed(*words):
+        return [
+            (item.type, item.value) for item in BashComplete(main, {}, "", "").get_completions([*words[:-1]], words[-1])
+        ]
+
+    periroi.crop(photos)
+    assert completed("tr") == [("plain", "train")]
+    assert completed("protocol", "ph") == [("plain", "photos")]
+    assert completed("train", "photos", "--config", "my") == [("file", "my")]

@@ -1,19 +1,38 @@
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from adpr_model import Recipe
 from periroi import manifest
+from periroi.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "manifests/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_python_examples_run(photos, capsys):
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)), {})
-    assert "(120, 160, 3)" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    ("page", "printed"), [("python", "(120, 160, 3)"), ("training", "[2, 512]"), ("datasets", "017")]
+)
+def test_the_python_examples_run(photos, capsys, page, printed):
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL)), {})
+    assert printed in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_every_command_shown_is_accepted(page):
+    for line in re.findall(
+        r"(?m)(?:^|&& |-m )periroi (\w[^#&\n]*)", "".join(re.findall(r"(?s)```sh(.*?)```", page.read_text("utf-8")))
+    ):
+        name, *words = shlex.split(line)
+        assert main.commands[name].make_context(name, words).params
+
+
+def test_every_setting_is_explained():
+    assert set(vars(Recipe())) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/training.md").read_text("utf-8")))
 
 
 def test_the_reference_explains_every_column_and_reason():

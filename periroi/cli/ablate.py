@@ -6,14 +6,16 @@ from typing import Any
 import click
 
 import periroi
-from periroi.cli.common import accuracies, report
+from periroi.cli.common import DATASET, PATH, accuracies, report
 from periroi.cli.train import training_options, training_progress
 from periroi.wording import count
 
 
 @click.command()
-@click.argument("protocol")
-@click.option("--out", metavar="DIR", default="runs/ablation", show_default=True, help="The folder for all its runs.")
+@click.argument("protocol", type=DATASET)
+@click.option(
+    "--out", type=PATH, metavar="DIR", default="runs/ablation", show_default=True, help="The folder for all its runs."
+)
 @click.option("--seeds", default=3, show_default=True, help="How often to train each variant.")
 @training_options
 def ablate(protocol: str, as_json: bool, **options: Any) -> None:

@@ -7,6 +7,8 @@ import click
 
 import periroi
 from periroi.cli.common import (
+    DATASET,
+    PATH,
     dimensions,
     json_option,
     manifests_option,
@@ -19,8 +21,8 @@ from periroi.wording import command, count
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("protocol")
-@click.option("--out", metavar="DIR", default="runs/baseline", help="The run's folder.")
+@click.argument("protocol", type=DATASET)
+@click.option("--out", type=PATH, metavar="DIR", default="runs/baseline", help="The run's folder.")
 @click.option("--extent", metavar="WxH", callback=dimensions, help="Cut the eyes again with this region.")
 @photos_option
 @click.option("--seed", default=0, help="The same seed gives the same run.")

@@ -6,12 +6,12 @@ import click
 
 import periroi
 from periroi import choices
-from periroi.cli.common import json_option, manifests_option, progress_bar, report
+from periroi.cli.common import DATASET, json_option, manifests_option, progress_bar, report
 from periroi.wording import count, some
 
 
 @click.command()
-@click.argument("targets", nargs=-1)
+@click.argument("targets", type=DATASET, nargs=-1)
 @click.option("--world", type=click.Choice(choices.WORLDS), help="The world of a protocol that has no protocol.json.")
 @manifests_option
 @json_option

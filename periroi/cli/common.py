@@ -6,17 +6,38 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from periroi.choices import MANIFESTS
+from periroi.store import all_manifests
 
+
+class _Dataset(click.Path):
+    """A data set's name or a path. The shell completes names first."""
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        names = [path.parent.name for path in all_manifests(Path(ctx.params.get("manifests") or MANIFESTS))]
+        fitting = [CompletionItem(name) for name in names if incomplete and name.startswith(incomplete)]
+        return fitting or super().shell_complete(ctx, param, incomplete)
+
+
+PATH, DATASET = click.Path(readable=False), _Dataset(readable=False)
 manifests_option = click.option(
-    "--manifests", metavar="DIR", default=MANIFESTS, show_default=True, help="The folder that holds the data sets."
+    "--manifests",
+    type=PATH,
+    metavar="DIR",
+    default=MANIFESTS,
+    show_default=True,
+    help="The folder that holds the data sets.",
 )
 workers_option = click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
-photos_option = click.option("--photos", metavar="DIR", help="Where the photos are now, if eyes must be cut again.")
+photos_option = click.option(
+    "--photos", type=PATH, metavar="DIR", help="Where the photos are now, if eyes must be cut again."
+)
 device_option = click.option("--device", default="cpu", show_default=True, help="Where ADPR runs: cpu, cuda or cuda:N.")
 repeat_option = click.option("--repeat", default=1, show_default=True, help="Which of the run's repeats to use.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary alone, as JSON.")

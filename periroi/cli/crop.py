@@ -7,15 +7,23 @@ import click
 
 import periroi
 from periroi import choices
-from periroi.cli.common import dimensions, json_option, manifests_option, progress_bar, report, workers_option
+from periroi.cli.common import (
+    PATH,
+    dimensions,
+    json_option,
+    manifests_option,
+    progress_bar,
+    report,
+    workers_option,
+)
 from periroi.wording import command, count, some
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("source", type=click.Path())
+@click.argument("source", type=PATH)
 @click.option("--name", help="The data set's name.  [default: the source's name]")
-@click.option("--labels", metavar="FILE", help="A table to join by subject or by file name.")
-@click.option("--landmarks", metavar="FILE", help="A table of eye corners to use instead of detection.")
+@click.option("--labels", type=PATH, metavar="FILE", help="A table to join by subject or by file name.")
+@click.option("--landmarks", type=PATH, metavar="FILE", help="A table of eye corners to use instead of detection.")
 @click.option("--layout", type=click.Choice(choices.LAYOUTS), help="How the photos lie.  [default: recognised]")
 @click.option("--input", type=click.Choice(choices.INPUTS), help="What the images show.  [default: the layout's]")
 @click.option("--population", help="Whose subject ids these are.  [default: the layout's or folder's name]")
@@ -28,6 +36,7 @@ from periroi.wording import command, count, some
 @click.option("--min-confidence", default=choices.MIN_CONFIDENCE, help="Reject detected eyes below this.")
 @click.option("--device", default="cpu", help="cpu, cuda or cuda:N.")
 @workers_option
+@click.option("--scheduler", metavar="ADDRESS", help="Crop on a Dask cluster that shares this file system.")
 @click.option("--force", is_flag=True, help="Replace a data set that was made with other settings.")
 @manifests_option
 @json_option

@@ -8,6 +8,8 @@ import click
 import periroi
 from periroi import choices
 from periroi.cli.common import (
+    DATASET,
+    PATH,
     accuracies,
     device_option,
     json_option,
@@ -20,9 +22,9 @@ from periroi.cli.common import (
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True)
-@click.option("--on", metavar="PROTOCOL", help="The protocol to test on.  [default: the runs' own]")
-@click.option("--out", metavar="DIR", help="The report's folder.  [default: in the first run's]")
+@click.argument("runs", type=PATH, nargs=-1, required=True)
+@click.option("--on", type=DATASET, metavar="PROTOCOL", help="The protocol to test on.  [default: the runs' own]")
+@click.option("--out", type=PATH, metavar="DIR", help="The report's folder.  [default: in the first run's]")
 @click.option(
     "--by", multiple=True, metavar="COLUMN", help="Group by this. Repeatable.  [default: labels and covariates]"
 )

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import click
 
 import periroi
-from periroi.cli.common import json_option, manifests_option, progress_bar, report
+from periroi.cli.common import DATASET, json_option, manifests_option, progress_bar, report
 from periroi.wording import command, count
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", type=DATASET)
 @manifests_option
 @json_option
 def inspect(name: str, manifests: str, as_json: bool) -> None:

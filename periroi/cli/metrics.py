@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import click
 
 import periroi
-from periroi.cli.common import json_option, progress_bar, report
+from periroi.cli.common import PATH, json_option, progress_bar, report
 
 
 @click.command()
-@click.argument("scores", type=click.Path())
+@click.argument("scores", type=PATH)
 @click.option("--distances", is_flag=True, help="Lower scores are more alike.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="The bootstrap's seed.")
 @json_option

@@ -7,12 +7,12 @@ import click
 
 import periroi
 from periroi import choices
-from periroi.cli.common import json_option, manifests_option, progress_bar, report
+from periroi.cli.common import DATASET, PATH, json_option, manifests_option, progress_bar, report
 from periroi.wording import command, count, some
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("name")
+@click.argument("name", type=DATASET)
 @click.option(
     "--world", type=click.Choice(choices.WORLDS), default="open", help="Split people, or each class's photos."
 )
@@ -25,7 +25,7 @@ from periroi.wording import command, count, some
 )
 @click.option("--where", "--filter", multiple=True, metavar="RULE", help="Keep rows such as 'distance<=5'. Repeatable.")
 @click.option("--all-photos", is_flag=True, help="FRGC: use every photo and both eyes, not the paper's subset.")
-@click.option("--pairs", metavar="FILE", help="Test on an LFW-style pair list.")
+@click.option("--pairs", type=PATH, metavar="FILE", help="Test on an LFW-style pair list.")
 @click.option("--classes", type=click.Choice(choices.CLASSES), default="eye", help="What one class is.")
 @click.option("--min-images", type=int, metavar="N", help="Photographs a class needs.  [default: 1 open, 2 closed]")
 @click.option("--by-session", is_flag=True, help="Closed world: test on sessions that training never sees.")

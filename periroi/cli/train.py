@@ -14,6 +14,8 @@ import periroi
 from periroi import choices
 from periroi.cli.baseline import run_lines
 from periroi.cli.common import (
+    DATASET,
+    PATH,
     dimensions,
     json_option,
     manifests_option,
@@ -39,10 +41,12 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(
         [
             click.option("--recipe", type=click.Choice(choices.RECIPES), help="The settings to start from."),
-            click.option("--config", metavar="FILE", help="A TOML file of settings, which these options override."),
+            click.option(
+                "--config", type=PATH, metavar="FILE", help="A TOML file of settings, which these options override."
+            ),
             click.option("--attributes", metavar="A,B", help="Label columns, or none.  [default: gender,ethnicity]"),
             click.option("--backbone", metavar="NAME", help="Any timm model.  [default: the recipe's]"),
-            click.option("--weights", metavar="FILE", help="The backbone's, as safetensors; or random."),
+            click.option("--weights", type=PATH, metavar="FILE", help="The backbone's, as safetensors; or random."),
             click.option("--size", metavar="WxH", callback=dimensions, help="The network's input, in pixels."),
             click.option("--epochs", metavar="N", callback=_counts, help="The most for each step."),
             click.option("--batch-size", type=int, metavar="N", help="Eyes in a batch, over all processes."),
@@ -88,8 +92,8 @@ def is_first_process() -> bool:
 
 
 @click.command()
-@click.argument("protocol")
-@click.option("--out", metavar="DIR", default="runs/adpr", show_default=True, help="The run's folder.")
+@click.argument("protocol", type=DATASET)
+@click.option("--out", type=PATH, metavar="DIR", default="runs/adpr", show_default=True, help="The run's folder.")
 @training_options
 def train(protocol: str, as_json: bool, **options: Any) -> None:
     """Train ADPR on the train split of PROTOCOL. The same command carries on after a stop."""

@@ -8,6 +8,8 @@ import click
 import periroi
 from periroi import choices
 from periroi.cli.common import (
+    DATASET,
+    PATH,
     device_option,
     json_option,
     manifests_option,
@@ -26,9 +28,9 @@ _CLOSED = "This run's val people were trained on, so strangers may match more of
 
 
 @click.command()
-@click.argument("run")
-@click.argument("name")
-@click.option("--out", metavar="FILE", help="The file to write.  [default: NAME.npz]")
+@click.argument("run", type=PATH)
+@click.argument("name", type=DATASET)
+@click.option("--out", type=PATH, metavar="FILE", help="The file to write.  [default: NAME.npz]")
 @repeat_option
 @photos_option
 @device_option
@@ -48,9 +50,9 @@ def embed(run: str, name: str, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("run")
-@click.argument("a")
-@click.argument("b")
+@click.argument("run", type=PATH)
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
 @click.option("--fmr", type=float, metavar="RATE", help=f"The false match rate to decide at.  [default: {choices.FMR}]")
 @_input_option
 @repeat_option
@@ -73,9 +75,11 @@ def _comparison(summary: "periroi.Comparison") -> Iterator[str]:
 
 
 @click.command()
-@click.argument("run")
-@click.argument("probe")
-@click.option("--gallery", metavar="NAME", required=True, help="A data set or a manifest of the known people.")
+@click.argument("run", type=PATH)
+@click.argument("probe", type=PATH)
+@click.option(
+    "--gallery", type=DATASET, metavar="NAME", required=True, help="A data set or a manifest of the known people."
+)
 @click.option("--top", default=5, show_default=True, help="How many people to list.")
 @click.option(
     "--fmr", type=float, metavar="RATE", help=f"The chance that a stranger matches anybody.  [default: {choices.FMR}]"
@@ -107,8 +111,8 @@ def _identification(summary: "periroi.Identification") -> Iterator[str]:
 
 
 @click.command()
-@click.argument("run")
-@click.option("--out", metavar="FILE", help="The file to write.  [default: RUN.onnx]")
+@click.argument("run", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="The file to write.  [default: RUN.onnx]")
 @repeat_option
 @_force_option
 @json_option

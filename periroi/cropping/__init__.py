@@ -1,15 +1,16 @@
 """From photos to a data set: read, locate, cut, record."""
 
+import functools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from periroi import datasets, store
 from periroi.choices import LAYOUTS, MANIFESTS, MIN_CONFIDENCE, MIN_FACE, check_choice
-from periroi.cropping.job import Cropper, Job
+from periroi.cropping.job import Cropper, Job, Outcome, crashed
 from periroi.cropping.ledger import Ledger, open_ledger
 from periroi.cropping.publish import publish
 from periroi.cropping.settings import Settings
@@ -17,10 +18,11 @@ from periroi.datasets import Source, open_source
 from periroi.errors import PeriroiError, reporting_io
 from periroi.files import AnyPath, file_hash
 from periroi.locate.nets import EYE_LOCATOR, prepare
-from periroi.parallel import map_chunks
+from periroi.parallel import FEW, check_workers, map_here, map_processes
 from periroi.roi import Roi
 
 Progress = Callable[[int, int], object]
+Spread = Callable[[Cropper, Iterator[Job]], Generator[tuple[Job, Outcome]]]
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ def crop(
     min_confidence: float = MIN_CONFIDENCE,
     device: str = "cpu",
     workers: int | None = None,
+    scheduler: str | None = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> CropSummary:
@@ -80,6 +83,9 @@ def crop(
     started, path = time.monotonic(), Path(os.path.abspath(source))
     name = name or (path.name if path.is_dir() else path.stem)
     folder = store.dataset_folder(Path(manifests), name)
+    check_workers(workers)
+    if workers and scheduler:
+        raise PeriroiError("--workers counts this machine's cores, and --scheduler uses a cluster's. Pass only one.")
     if layout:
         check_choice("layout", layout, LAYOUTS)
 
@@ -102,13 +108,15 @@ def crop(
             "device": device,
             "settings": {"layout": photos.layout, "population": photos.population, **recipe},
         }
-        prepare(device)
+        if not scheduler:
+            prepare(device)
 
         (folder / store.CROPS).mkdir(parents=True, exist_ok=True)
         with open_ledger(folder) as ledger:
             store.claim(folder, description, force)
             cropper = Cropper(photos.root, folder.resolve(), settings, device)
-            _crop_changed(photos, cropper, ledger, str(recipe), workers, progress or (lambda done, total: None))
+            spread = functools.partial(_spread, workers, scheduler, len(photos.images))
+            _crop_changed(photos, cropper, ledger, str(recipe), spread, progress or (lambda done, total: None))
             counts = publish(folder, photos, ledger, description)
 
     return CropSummary(
@@ -157,7 +165,7 @@ def _join_tables(
 
 
 def _crop_changed(
-    photos: Source, cropper: Cropper, ledger: Ledger, recipe: str, workers: int | None, progress: Progress
+    photos: Source, cropper: Cropper, ledger: Ledger, recipe: str, spread: Spread, progress: Progress
 ) -> None:
     unchanged, total = 0, len(photos.images)
 
@@ -170,7 +178,17 @@ def _crop_changed(
                 unchanged += 1
                 progress(unchanged + ledger.recorded, total)
 
-    with closing(map_chunks(cropper.run_all, jobs(), workers)) as outcomes:
+    with closing(spread(cropper, jobs())) as outcomes:
         for job, outcome in outcomes:
             ledger.record(job, outcome)
             progress(unchanged + ledger.recorded, total)
+
+
+def _spread(
+    workers: int | None, scheduler: str | None, photos: int, cropper: Cropper, jobs: Iterator[Job]
+) -> Generator[tuple[Job, Outcome]]:
+    if scheduler:
+        from periroi.cropping.cluster import map_cluster
+
+        return map_cluster(cropper, jobs, scheduler)
+    return map_processes(cropper.run_all, jobs, workers, crashed) if photos > FEW else map_here(cropper.run_all, jobs)

@@ -112,6 +112,11 @@ class Cropper(NamedTuple):
             return partial.write_bytes(encode_png(pixels))
 
 
+def crashed(job: Job) -> Outcome:
+    """Without a hash, the photo is tried again in the next run."""
+    return Outcome("", [], [], [("", "crashed", "it killed its worker twice: a decoder failed, or memory ran out")])
+
+
 def printable(name: str) -> str:
     """Return a file's name with any bytes that are not Unicode written as escapes."""
     return name.encode(errors="backslashreplace").decode()

@@ -10,7 +10,7 @@ import polars as pl
 from periroi.errors import PeriroiError, Rejected
 from periroi.files import digest, replacing
 from periroi.images import encode_png, read_file
-from periroi.parallel import map_chunks
+from periroi.parallel import FEW, map_here, map_processes
 from periroi.photo import Photo
 from periroi.roi import Roi
 from periroi.rows import eye_of
@@ -22,10 +22,15 @@ def recut(rows: pl.DataFrame, roi: Roi, photos: Path, cache: Path, workers: int 
     """Return the rows with `file` naming their new crops, which are kept in `cache`, and their mean coverage."""
     (cache / "crops").mkdir(parents=True, exist_ok=True)
     work = functools.partial(_cut_all, roi, photos, cache / "crops")
-    with closing(map_chunks(work, rows.iter_rows(named=True), workers)) as results:
+    items, is_small = rows.iter_rows(named=True), workers == 1 or rows.height <= FEW
+    with closing(map_here(work, items) if is_small else map_processes(work, items, workers, _crashed)) as results:
         files, coverages = zip(*(result for _, result in results), strict=True)
     rows = rows.with_columns(file=pl.Series(files), coverage=pl.Series([f"{share:.3f}" for share in coverages]))
     return rows, sum(coverages) / len(coverages)
+
+
+def _crashed(row: dict[str, str]) -> tuple[str, float]:
+    raise PeriroiError(f"Cutting {row['source']} again kills its worker. Free some memory, or remove its rows.")
 
 
 def _cut_all(roi: Roi, photos: Path, folder: Path, rows: Sequence[dict[str, str]]) -> list[tuple[str, float]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from periroi.datasets import folders, frgc, lfw, ubi
+from periroi.datasets import celeba, folders, frgc, lfw, ubi, utkface, vggface2
 from periroi.datasets.record import Reader
 from periroi.datasets.walk import list_images
 from periroi.errors import PeriroiError
@@ -32,6 +32,9 @@ LAYOUTS = {
     "ubipr": Layout(ubi.is_ubipr, ubi.read_ubipr, ubi.ubipr_photos, "ubi", "eyes"),
     "ubiris": Layout(ubi.is_ubiris, ubi.read_ubiris, ubi.ubiris_photos, "ubi", "eyes", extent=1.2),
     "lfw": Layout(lfw.is_lfw, lfw.read_lfw, population="lfw"),
+    "celeba": Layout(celeba.is_celeba, celeba.read_celeba, population="celeba"),
+    "vggface2": Layout(vggface2.is_vggface2, vggface2.read_vggface2, population="vggface2"),
+    "utkface": Layout(utkface.is_utkface, utkface.read_utkface, population="utkface"),
     "folders": Layout(folders.is_folders, folders.read_folders),
     "flat": Layout(lambda root, sample: True, folders.read_flat),
 }

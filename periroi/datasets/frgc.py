@@ -6,6 +6,7 @@ from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
 from periroi.datasets.record import Reader, Record, mostly
+from periroi.datasets.walk import find_near
 from periroi.errors import PeriroiError
 from periroi.hints import Hints
 from periroi.values import clean_label
@@ -43,23 +44,16 @@ def read_frgc(root: Path, images: Sequence[str]) -> Reader:
     return read
 
 
-def _find(root: Path, places: Sequence[str], pattern: str) -> list[Path]:
-    """Return the nearest files that match, looking just below the root, in it, and up to four folders above."""
-    bases = [(root, ""), (root, "*/"), *((parent, "") for parent in root.parents[:4])]
-    searches = (sorted(base.glob(f"{below}{place}/{pattern}")) for base, below in bases for place in places)
-    return [file for file in next(filter(None, searches), []) if not file.name.startswith(".")]
-
-
 def _recordings(root: Path) -> dict[str, tuple[str, Hints]]:
     """Map each photo's stem to its capture date and annotated eye centres."""
     by_id = {
         recording.get("recording_id"): (_capture_date(recording), Hints(centres=_centres(recording)))
-        for file in _find(root, _BEE, "metadata/FRGC_2.0_Metadata.xml")
+        for file in find_near(root, _BEE, "metadata/FRGC_2.0_Metadata.xml")
         for recording in _elements(file, "recording")
     }
     return {
         _stem(presentation.get("file-name", "")): by_id[presentation.get("name")]
-        for file in _find(root, _BEE, "signature_sets/experiments/*.xml")
+        for file in find_near(root, _BEE, "signature_sets/experiments/*.xml")
         for presentation in _elements(file, "presentation")
         if presentation.get("name") in by_id
     }
@@ -69,7 +63,7 @@ def _people(root: Path) -> dict[str, dict[str, str]]:
     """Read gender and race from the subject rows of the database dump."""
     people: dict[str, dict[str, str]] = {}
     places = ("bbaselite_FRGC_2.0", "BEE_DIST/bbaselite_FRGC_2.0", "linux/FRGC/bbaselite_FRGC_2.0")
-    for file in _find(root, places, "bbaselite_data_frgc2.0.sql"):
+    for file in find_near(root, places, "bbaselite_data_frgc2.0.sql"):
         with file.open(encoding="latin-1") as lines:
             for line in lines:
                 row = [cell.strip() for cell in line.split("\t")]

@@ -1,7 +1,7 @@
-"""Lists the images below a folder."""
+"""Lists the images below a folder, and finds the metadata near it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 from periroi.store import enclosing_dataset, is_dataset
@@ -20,6 +20,13 @@ def list_images(root: Path) -> list[str]:
     Hidden files and periroi's own data sets are passed over. Links are followed, except in a circle.
     """
     return sorted(_walk(root, "", {root.resolve()}))
+
+
+def find_near(root: Path, places: Sequence[str], pattern: str) -> list[Path]:
+    """Return the nearest files that match in one of `places`: in the root, just below it, or up to four above."""
+    bases = [(root, ""), (root, "*/"), *((parent, "") for parent in root.parents[:4])]
+    searches = (sorted(base.glob(f"{below}{place}/{pattern}")) for base, below in bases for place in places)
+    return [file for file in next(filter(None, searches), []) if not file.name.startswith(".")]
 
 
 def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:

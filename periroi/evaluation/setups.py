@@ -1,9 +1,9 @@
-"""The trials of a split, and the scorer that a matcher brings to them."""
+"""The trials of a split, and the form that a matcher takes for them."""
 
 from periroi.errors import PeriroiError
 from periroi.evaluation.trials import Trials, closed_trials, listed_trials, open_trials
 from periroi.experiment import Experiment, Splits
-from periroi.matchers import Matcher, Scorer
+from periroi.matchers import Matcher
 
 
 def trials_of(experiment: Experiment, splits: Splits, split: str) -> Trials:
@@ -17,5 +17,5 @@ def trials_of(experiment: Experiment, splits: Splits, split: str) -> Trials:
     return closed_trials(splits["train"], splits[split], experiment.classes)
 
 
-def scorer_of(matcher: Matcher, experiment: Experiment, splits: Splits) -> Scorer:
+def matcher_for(matcher: Matcher, experiment: Experiment, splits: Splits) -> Matcher:
     return matcher.among(splits["train"], experiment.classes) if experiment.world == "closed" else matcher

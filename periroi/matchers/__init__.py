@@ -65,14 +65,14 @@ class Matcher(Scorer, Protocol):
     def predict(self, described: Arrays) -> Arrays:
         """Return each crop's likeliest value of each attribute that was learnt."""
 
-    def among(self, train: "pl.DataFrame", classes: str) -> Scorer:
-        """Return the scorer of a closed world, whose `train` rows are the first of those described."""
+    def among(self, train: "pl.DataFrame", classes: str) -> "Matcher":
+        """Return the matcher for a closed world, whose `train` rows are the first of those described."""
 
 
 class Cosine:
     """Scores the unit vectors described under "embedding"."""
 
-    names = ("cosine",)
+    names: tuple[str, ...] = ("cosine",)
 
     def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
         return {"cosine": cosines(described["embedding"], a, b)}

@@ -11,7 +11,7 @@ import polars as pl
 
 from periroi.crops import Crops
 from periroi.locate.nets import onnx_session
-from periroi.matchers import Arrays, Cosine, Scorer, Task
+from periroi.matchers import Arrays, Cosine, Task
 from periroi.parallel import map_threads
 from periroi.photo import read_crop
 from periroi.rows import class_labels
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 GRAPH = "graph"  # The network as ONNX, without its weights, is kept among them as bytes.
 _PREFIX = "model."
-_BATCH, _GPU_BATCH = 32, 256
+_BATCH = 32
 
 Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
@@ -54,18 +54,19 @@ class Adpr(Cosine):
 
     def describe(self, crops: Crops) -> Arrays:
         files, left = crops.rows["file"], (crops.rows["side"] == "left").to_numpy()
-        network, batch = (self._on_cpu, _BATCH) if crops.device == "cpu" else (self._in_torch(crops.device), _GPU_BATCH)
+        network = self._on_cpu if crops.device == "cpu" else self._in_torch(crops.device)
 
         def run(start: int) -> list[np.ndarray]:
-            pixels = [read_crop(Path(file), crops.size) for file in files[start : start + batch]]
-            return network(np.stack(pixels), left[start : start + batch])
+            pixels = [read_crop(Path(file), crops.size) for file in files[start : start + _BATCH]]
+            return network(np.stack(pixels), left[start : start + _BATCH])
 
-        starts, described = range(0, len(files), batch), {}
+        starts, described = range(0, len(files), _BATCH), {}
+        names = [name for name in self._about["outputs"] if name != "classes" or "softmax" in self.names]
         for start, outputs in zip(starts, map_threads(run, starts, crops.workers), strict=True):
-            for name, values in zip(self._about["outputs"], outputs, strict=True):
+            for name, values in zip(names, outputs, strict=False):
                 if not start:
                     described[name] = np.empty((len(files), values.shape[1]), np.float32)
-                described[name][start : start + batch] = values
+                described[name][start : start + _BATCH] = values
         return described
 
     def embed(self, described: Arrays) -> np.ndarray:
@@ -77,11 +78,11 @@ class Adpr(Cosine):
             for name, values in self._about["attributes"].items()
         }
 
-    def among(self, train: pl.DataFrame, classes: str) -> Scorer:
+    def among(self, train: pl.DataFrame, classes: str) -> "Adpr":
         numbers = {label: number for number, label in enumerate(self._about["classes"])}
         labels = class_labels(train, classes)
         if "classes" in self._about["outputs"] and set(labels) <= numbers.keys():
-            return Softmax(np.array([numbers[label] for label in labels]))
+            return Softmax(self._weights, self._about, np.array([numbers[label] for label in labels]))
         return self
 
     def as_onnx(self, notes: str = "") -> bytes:
@@ -113,13 +114,14 @@ class Adpr(Cosine):
         return torch_network(self.as_torch(), "classes" in self._about["outputs"], device)
 
 
-class Softmax:
+class Softmax(Adpr):
     """Scores a probe against a training row by the log-probability of that row's class, given in `classes`."""
 
     names = ("cosine", "softmax")
 
-    def __init__(self, classes: np.ndarray) -> None:
+    def __init__(self, weights: Mapping[str, np.ndarray], about: Mapping[str, Any], classes: np.ndarray) -> None:
+        super().__init__(weights, about)
         self._classes = classes
 
     def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
-        return Cosine().score(described, a, b) | {"softmax": described["classes"][np.ix_(a, self._classes[b])]}
+        return super().score(described, a, b) | {"softmax": described["classes"][np.ix_(a, self._classes[b])]}

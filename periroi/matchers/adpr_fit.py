@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,7 +39,9 @@ def reporting_adpr() -> Iterator[None]:
     except AdprError as error:
         raise PeriroiError(str(error)) from None
     except torch.OutOfMemoryError:
-        raise PeriroiError("The GPU ran out of memory. Lower --batch-size or --size, or free the GPU.") from None
+        raise PeriroiError(
+            "The GPU ran out of memory. Free it, or train with a lower --batch-size or --size."
+        ) from None
 
 
 def fit(task: Task) -> tuple[Arrays, dict[str, Any], onnx.ModelProto]:
@@ -89,12 +92,12 @@ def fit(task: Task) -> tuple[Arrays, dict[str, Any], onnx.ModelProto]:
 def torch_network(model: ADPR, classes: bool, device: str) -> Callable[[np.ndarray, np.ndarray], list[np.ndarray]]:
     """Return what the ONNX graph computes, on any of torch's devices."""
     with reporting_adpr():
-        place = choose_device(device)
-    embedder = Embedder(model, classes).to(place)
+        place, one_at_a_time = choose_device(device), threading.Lock()
+        embedder = Embedder(model, classes).to(place)
 
-    @torch.inference_mode()
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        return [output.cpu().numpy() for output in embedder(*(torch.tensor(array, device=place) for array in arrays))]
+        with one_at_a_time, reporting_adpr(), torch.inference_mode():
+            return [output.cpu().numpy() for output in embedder(*(torch.tensor(a, device=place) for a in arrays))]
 
     return run
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import polars as pl
 from periroi import store
 from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
-from periroi.files import AnyPath, file_hash
+from periroi.files import AnyPath, file_hash, locked
 from periroi.protocols import folder as on_disk
 from periroi.protocols.exclusions import Exclusion, check_enough_remain, excluded_people, read_exclusion, unknown_ids
 from periroi.protocols.groups import keys_of
@@ -71,7 +72,7 @@ def protocol(
     The options are those of `periroi protocol`. A mistake raises `PeriroiError`.
     """
     manifests = Path(manifests)
-    with reporting_io():
+    with reporting_io(), ExitStack() as writing:
         manifest = store.find_manifest(name, manifests)
         layout = "" if pairs else store.layout_of(manifest)
         folder = _folder(manifest.parent, out or ("pairs" if pairs else world))
@@ -87,6 +88,7 @@ def protocol(
         )
         exclusions = [read_exclusion(text, manifests) for text in _listed(exclude)]
         description = _describe(manifest, folder, manifests, settings, exclusions, pairs)
+        writing.enter_context(locked(folder))
         if not force:
             on_disk.check_replaceable(folder, description)
 

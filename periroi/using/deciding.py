@@ -10,7 +10,7 @@ from periroi import store
 from periroi.choices import FMR, MANIFESTS
 from periroi.crops import Crops
 from periroi.errors import PeriroiError, reporting_io
-from periroi.evaluation.decisions import threshold_at
+from periroi.evaluation.decisions import Tail, threshold_at
 from periroi.evaluation.trials import BOTH, ONE
 from periroi.files import AnyPath
 from periroi.rows import PERSON
@@ -86,7 +86,7 @@ def compare(
     if scores.is_empty():
         sides = first.rows["side"][0], second.rows["side"][0]
         raise PeriroiError(f"{a} shows a {sides[0]} eye and {b} a {sides[1]} one. Only eyes of one side are compared.")
-    score, tail = float(scores["score"].to_numpy().mean()), fit.impostors.get(BOTH if scores.height > 1 else ONE)
+    score, tail = float(scores["score"].to_numpy().mean()), _tails(fit).get(BOTH if scores.height > 1 else ONE)
     rate, threshold = threshold_at(tail, fmr or FMR) if tail else (None, None)
     if fmr and (rate or 1) > fmr:
         least = f"no rate under {rate:.2g}" if rate else "no impostor pairs"
@@ -123,7 +123,10 @@ def identify(
         loaded = load_run(run)
         fit, manifest = loaded.fit(repeat), store.find_manifest(gallery, Path(manifests))
         with image_crops(loaded, probe, input, photos) as eyes:
-            scores = _scores(fit, eyes, dataset_crops(loaded, manifest, photos, workers, device))
+            known = dataset_crops(loaded, manifest, photos, workers, device)
+            if (sideless := known.rows.filter(side="")).height:
+                raise PeriroiError(f"{manifest} does not say which eye {sideless['path'][0]} is. Add a side column.")
+            scores = _scores(fit, eyes, known)
     scores = scores.filter(pl.col("subject") != "")
     if scores.is_empty():
         sides = " or ".join(eyes.rows["side"])
@@ -133,7 +136,7 @@ def identify(
 
     view = pl.when(pl.col("side").n_unique() > 1).then(pl.lit(BOTH)).otherwise(pl.lit(ONE))
     found = scores.group_by(*PERSON, "photo").agg(pl.col("score").mean(), view=view)
-    points = {name: threshold_at(tail, (fmr or FMR) / found.height) for name, tail in fit.impostors.items()}
+    points = {name: threshold_at(tail, (fmr or FMR) / found.height) for name, tail in _tails(fit).items()}
     rate, threshold = (
         pl.col("view").replace_strict(
             {name: point[n] for name, point in points.items()}, default=None, return_dtype=pl.Float64
@@ -154,17 +157,22 @@ def identify(
     return Identification(subject, candidates, best.height, found.height, risk, loaded.description["world"])
 
 
+def _tails(fit: Fit) -> dict[str, Tail]:
+    """Where val has no photos of both eyes, one eye's threshold serves. A mean of two scores passes it less often."""
+    return {BOTH: fit.impostors[ONE]} | fit.impostors if fit.impostors else {}
+
+
 def _check_rate(fmr: float | None) -> None:
     if fmr is not None and not 0 < fmr < 1:
         raise PeriroiError(f"--fmr is a fraction between 0 and 1, such as 0.001 for 0.1%, not {fmr:g}.")
 
 
 def _scores(fit: Fit, probe: Crops, others: Crops) -> pl.DataFrame:
-    """Return the other rows that have one of the probe's sides, or no known side, with their main `score`."""
+    """Return the other rows that have one of the probe's sides, with their main `score`."""
     parts, count = [fit.matcher.describe(crops) for crops in (probe, others)], probe.rows.height
     described = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     blocks = np.split(count + np.arange(others.rows.height), range(_BLOCK, others.rows.height, _BLOCK))
     scores = np.hstack([fit.matcher.score(described, np.arange(count), b)[fit.matcher.names[-1]] for b in blocks])
     ours, theirs = probe.rows["side"].to_numpy()[:, None], others.rows["side"].to_numpy()
-    best = np.where((ours == theirs) | (theirs == ""), scores, -np.inf).max(0)
+    best = np.where(ours == theirs, scores, -np.inf).max(0)
     return others.rows.with_columns(score=best.astype(float)).filter(pl.col("score").is_finite())

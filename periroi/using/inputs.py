@@ -22,7 +22,7 @@ from periroi.locate.closeups import find_closeup
 from periroi.locate.nets import load_nets
 from periroi.photo import Photo
 from periroi.roi import Roi
-from periroi.rows import read_manifest
+from periroi.rows import filled, read_manifest
 from periroi.runs import Run
 
 
@@ -31,6 +31,8 @@ def dataset_crops(run: Run, manifest: Path, photos: AnyPath | None, workers: int
     rows = read_manifest(manifest)
     if rows.is_empty():
         raise PeriroiError(f"{manifest} has no rows.")
+    named = {path: side_in_name(path) or "" for path in rows.filter(side="")["path"]}
+    rows = rows.with_columns(filled("side", pl.col("path").replace(named)))
     rows = hashed(rows.with_columns(file=files_of(rows["path"], manifest.parent)))
     dataset = store.enclosing_dataset(Path(rows["file"][0])) or manifest.resolve().parent
     return origin_of(dataset, photos).crops(rows, run.roi, workers, run.narrower, device)
