@@ -34,6 +34,8 @@ class Embedder(nn.Module):
 
 def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto":
     """Export for batches of any length, of crops of (width, height). Weights keep their names in the state dict."""
+    from onnxscript import optimizer
+
     example = torch.zeros(2, crop_size[1], crop_size[0], 3, dtype=torch.uint8), torch.zeros(2, dtype=torch.bool)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # They are about torch's own use of what it deprecates.
@@ -48,10 +50,12 @@ def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto"
             verbose=False,
         )
     assert program
+    # The full optimiser would merge layers, and so their weights.
+    optimizer.fold_constants(program.model, onnx_shape_inference=True, input_size_limit=2**15)
+    optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     graph = model.graph
-    del graph.value_info[:]
-    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *graph.value_info]
     for part in parts:
         del part.metadata_props[:]  # Stack traces, with this machine's paths.
     return model

@@ -44,7 +44,8 @@ def paper_closed():
 
 
 def paper_open():
-    study("paper-open", split(), "--recipe", "paper", "--size", "48x36", "--epochs", "10,3,1,1")
+    (config := WORK / "one-margin.toml").write_text("siamese_margins = [2]")
+    study("paper-open", split(), "--recipe", "paper", "--size", "48x36", "--epochs", "8,2,1,1", "--config", config)
 
 
 def ablation():
@@ -66,8 +67,8 @@ def three_steps():
 
 
 def embedding():
-    """This needs the run of default_open."""
-    run, ours, theirs = RUNS / "default-open", WORK / "ours.npz", WORK / "plain.npy"
+    """This needs the run of default_closed."""
+    run, ours, theirs = RUNS / "default-closed", WORK / "ours.npz", WORK / "plain.npy"
     adpr_model.save(periroi.load_model(run), model := WORK / "model.safetensors")
     for name in "london", "lfw":
         manifest = cropped(SHARED, name).manifest

@@ -136,7 +136,10 @@ class Photo:
 def read_crop(path: Path, size: tuple[int, int]) -> Pixels:
     """Return a crop as RGB at `size`. One of another shape is scaled to that width, and cut or padded in height."""
     try:
-        photo = Photo.from_bytes(read_file(path))
+        file = ImageFile(read_file(path))
+        if file.size == size and file.orientation == 1:
+            return file.decode(0)[1]
+        photo = Photo(file.size, file.decode, file.orientation)
         window = Window(photo.centre, photo.width / size[0], *size)
         return photo.patch(window) if window.step == 1 else photo.cut(window)
     except Rejected as fault:

@@ -2,10 +2,12 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import onnxscript.optimizer
 import pytest
 import torch
 from helpers import (
@@ -31,6 +33,8 @@ import periroi
 from periroi import PeriroiError, runs
 from periroi.evaluation.decisions import _tail, threshold_at
 from periroi.files import locked
+from periroi.locate.nets import onnx_session
+from periroi.matchers import winograd
 from periroi.matchers.adpr_fit import torch_network
 
 TINY = {"backbone": "test_resnet", "weights": "random", "size": [32, 24], "dropped_stages": 2, "batch_size": 16}
@@ -134,7 +138,7 @@ def test_the_closed_world_scores_by_softmax_with_partly_missing_labels(project):
 
 
 def test_embed_export_and_torch_agree(project):
-    script = "import periroi, sys; periroi.embed('runs/adpr', 'a'); print('torch' in sys.modules)"
+    script = "import periroi, sys; periroi.embed('runs/adpr', 'a'); print(bool({'torch', 'onnx'} & {*sys.modules}))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
     table = rows("manifests/a/manifest.csv")
     with np.load("a.npz") as saved:
@@ -191,7 +195,7 @@ def test_identify_names_a_known_person_and_nobody_for_a_stranger(project):
     parts = splits("manifests/a/open")
     probe, stranger = (Path("manifests/a/open", parts[name][0]["path"]) for name in ("test", "train"))
     gallery = write_rows("manifests/a/open/gallery.csv", parts["test"][2:])
-    found = periroi.identify("runs/baseline", probe, gallery=gallery, top=3, workers=1)
+    found = periroi.identify("runs/baseline", probe, gallery=gallery, top=3, fmr=0.2, workers=1)
     assert (found.subject, found.people, found.photos, len(found.candidates)) == (parts["test"][0]["subject"], 4, 15, 3)
     assert found.candidates[0].threshold > periroi.compare("runs/baseline", probe, probe, fmr=0.05).threshold
     assert "Identified: nobody" in cli("identify", "runs/baseline", "--gallery", gallery, stranger).stdout
@@ -261,3 +265,18 @@ def test_an_unreadable_crop_or_a_second_writer_stops_it_before_training(project)
     with pytest.raises(PeriroiError, match=crop.name):
         periroi.train("a", config=TINY, progress=lambda status: seen.append(status.task))
     assert (set(seen) <= {"decoding"}, contents("runs/adpr")) == (True, before)
+
+
+@pytest.mark.parametrize("height", [2, 7, 15])
+def test_winograd_convolutions_equal_torchs(height):
+    torch.manual_seed(height)
+    layers = torch.nn.Conv2d(64, 72, 3, padding=1, bias=False), torch.nn.BatchNorm2d(72), torch.nn.ReLU()
+    net = torch.nn.Sequential(*layers, torch.nn.Conv2d(72, 64, 3, padding=1), torch.nn.Conv2d(64, 64, 3, 2, 1))
+    net(3 * (batch := torch.randn(3, 64, height, 9)) + 1)  # Moves the batch norm's statistics.
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(net.eval(), (batch,), input_names=["x"], optimize=False, verbose=False)
+    onnxscript.optimizer.fold_constants(program.model)
+    winograd.rewrite((model := program.model_proto).graph)
+    assert [node.op_type for node in model.graph.node].count("Conv") == 1
+    found = onnx_session(model.SerializeToString()).run(None, {"x": batch.numpy()})[0]
+    assert found == pytest.approx(net(batch).detach().numpy(), abs=1e-4)

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,11 +81,16 @@ def onnx_net(file: Path) -> Net:
     return lambda patches: session.run(outputs, {"patches": patches})[0]
 
 
-def onnx_session(model: bytes, plan_memory: bool = True) -> onnxruntime.InferenceSession:
+def onnx_session(
+    model: bytes, external: Mapping[str, np.ndarray] | None = None, plan_memory: bool = True
+) -> onnxruntime.InferenceSession:
     """Each call runs on its caller's thread alone, so that results do not depend on the core count."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = plan_memory
     options.log_severity_level = 3
+    if external:
+        buffers = [values.reshape(-1).view(np.uint8) for values in external.values()]
+        options.add_external_initializers_from_files_in_memory([*external], buffers, [*map(len, buffers)])
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,12 +1,10 @@
 """ADPR as a matcher. On the CPU it runs in onnxruntime, and so never imports torch."""
 
-import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import onnx
 import polars as pl
 
 from periroi.crops import Crops
@@ -17,11 +15,13 @@ from periroi.photo import read_crop
 from periroi.rows import class_labels
 
 if TYPE_CHECKING:
+    import onnx
+
     from adpr_model import ADPR
 
-GRAPH = "graph"  # The network as ONNX, without its weights, is kept among them as bytes.
-_PREFIX = "model."
+GRAPH = "graph"  # The ONNX graph is kept among the weights as bytes. It names them as its external data.
 _BATCH = 32
+_MANY = 2000  # Crops, from which rewriting the convolutions saves more time than it takes.
 
 Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
@@ -36,11 +36,7 @@ class Adpr(Cosine):
     def fit(cls, task: Task) -> Self:
         from periroi.matchers.adpr_fit import fit
 
-        weights, about, graph = fit(task)
-        for tensor in graph.graph.initializer:
-            if tensor.name.removeprefix(_PREFIX) in weights:
-                tensor.raw_data = b""
-        return cls(weights | {GRAPH: np.frombuffer(graph.SerializeToString(), np.uint8)}, about)
+        return cls(*fit(task))
 
     @classmethod
     def load(cls, weights: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> Self:
@@ -54,7 +50,7 @@ class Adpr(Cosine):
 
     def describe(self, crops: Crops) -> Arrays:
         files, left = crops.rows["file"], (crops.rows["side"] == "left").to_numpy()
-        network = self._on_cpu if crops.device == "cpu" else self._in_torch(crops.device)
+        network = self._on_cpu(len(files)) if crops.device == "cpu" else self._in_torch(crops.device)
 
         def run(start: int) -> list[np.ndarray]:
             pixels = [read_crop(Path(file), crops.size) for file in files[start : start + _BATCH]]
@@ -85,14 +81,15 @@ class Adpr(Cosine):
             return Softmax(self._weights, self._about, np.array([numbers[label] for label in labels]))
         return self
 
-    def as_onnx(self, notes: str = "") -> bytes:
+    def as_onnx(self) -> "onnx.ModelProto":
         """Return the whole network. `adpr_model.Embedder` describes its inputs and outputs."""
+        import onnx
+
         model = onnx.load_from_string(self._weights[GRAPH].tobytes())
-        for tensor in model.graph.initializer:
-            if (values := self._weights.get(tensor.name.removeprefix(_PREFIX))) is not None:
-                tensor.raw_data = values.tobytes()
-        model.doc_string = notes
-        return bytes(model.SerializeToString())
+        for tensor in filter(lambda tensor: tensor.external_data, model.graph.initializer):
+            tensor.raw_data = self._weights[tensor.external_data.pop().value].tobytes()
+            tensor.ClearField("data_location")
+        return model
 
     def as_torch(self) -> "ADPR":
         import torch
@@ -102,11 +99,15 @@ class Adpr(Cosine):
         weights = {name: torch.tensor(values) for name, values in self._weights.items() if name != GRAPH}
         return from_weights(self._about["network"], weights)
 
-    @functools.cached_property
-    def _on_cpu(self) -> Network:
-        session = onnx_session(self.as_onnx())
-        inputs = [given.name for given in session.get_inputs()]
-        return lambda *arrays: session.run(None, dict(zip(inputs, arrays, strict=True)))
+    def _on_cpu(self, crops: int) -> Network:
+        if crops < _MANY:
+            session = onnx_session(self._weights[GRAPH].tobytes(), self._weights)
+        else:
+            from periroi.matchers import winograd
+
+            winograd.rewrite((model := self.as_onnx()).graph)
+            session = onnx_session(model.SerializeToString())
+        return lambda pixels, left: session.run(None, {"crops": pixels, "left": left})
 
     def _in_torch(self, device: str) -> Network:
         from periroi.matchers.adpr_fit import torch_network

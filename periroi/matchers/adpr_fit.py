@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import polars as pl
 import torch
 
@@ -24,6 +23,7 @@ from periroi.evaluation.scores import score_metrics
 from periroi.evaluation.trials import ONE, open_trials
 from periroi.files import digest, replacing
 from periroi.matchers import Arrays, Cosine, Task, unit
+from periroi.matchers.adpr import GRAPH
 from periroi.parallel import map_threads
 from periroi.photo import read_crop
 from periroi.rows import class_labels
@@ -44,8 +44,8 @@ def reporting_adpr() -> Iterator[None]:
         ) from None
 
 
-def fit(task: Task) -> tuple[Arrays, dict[str, Any], onnx.ModelProto]:
-    """Train, and return the weights, all that describes them, and the network as ONNX."""
+def fit(task: Task) -> tuple[Arrays, dict[str, Any]]:
+    """Train, and return the weights with their graph, and all that describes them."""
     recipe = Recipe().changed(**{field.name: task.settings[field.name] for field in dataclasses.fields(Recipe)})
     closed, rows, seed = task.world == "closed", task.train.rows, task.settings["seed"]
     by = "person" if recipe.mirror and not closed else task.classes  # Mirrored, a person's two eyes are one class.
@@ -86,7 +86,13 @@ def fit(task: Task) -> tuple[Arrays, dict[str, Any], onnx.ModelProto]:
         "history": [epoch._asdict() | {"val_is_eer": epoch.kind != SOFT} for epoch in history],
     }
     weights = {name: tensor.contiguous().numpy() for name, tensor in model.state_dict().items()}
-    return weights, about, adpr_model.to_onnx(embedder, task.train.size)
+    graph = adpr_model.to_onnx(embedder, task.train.size)
+    for tensor in graph.graph.initializer:
+        if (name := tensor.name.removeprefix("model.")) in weights:
+            tensor.ClearField("raw_data")
+            tensor.data_location = tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=name)
+    return weights | {GRAPH: np.frombuffer(graph.SerializeToString(), np.uint8)}, about
 
 
 def torch_network(model: ADPR, classes: bool, device: str) -> Callable[[np.ndarray, np.ndarray], list[np.ndarray]]:

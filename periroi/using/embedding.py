@@ -85,10 +85,11 @@ def export(run: AnyPath, *, out: AnyPath | None = None, repeat: int = 1, force: 
         if file.exists() and not force and not _starts_with(file, origin):
             raise PeriroiError(f"{file} exists, and holds something else. Pass --force, or another --out.")
         roi = loaded.roi or Roi()
-        notes = f"{origin} Weights: {loaded.description['files'][WEIGHTS]}. Region: {roi.as_json()}."
+        model = matcher.as_onnx()
+        model.doc_string = f"{origin} Weights: {loaded.description['files'][WEIGHTS]}. Region: {roi.as_json()}."
         file.parent.mkdir(parents=True, exist_ok=True)
         with replacing(file, durable=True) as partial:
-            partial.write_bytes(matcher.as_onnx(notes))
+            partial.write_bytes(model.SerializeToString())
     return ExportSummary(file, roi.size, matcher.about()["outputs"])
 
 
