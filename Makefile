@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
+# The install leaves compiling to the first import, which must then keep its work.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test
 
 install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[dev]"
 	touch "$@"
 
 # Crops PHOTOS=dir, or else the portraits that scikit-image and matplotlib ship.
@@ -19,4 +22,4 @@ test: install
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	"$(BIN)/pytest"
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile

@@ -39,7 +39,7 @@ class ADPR(nn.Module):
         weights: The backbone's: "pretrained", "random", or a safetensors file.
         size: The (width, height) of the pixels that `forward` takes.
         dropped_stages: How many of the backbone's last stages to leave off. Each halves the stride.
-        dropout: Its rate, before every dense layer; with `batch_norm`, only before the first.
+        dropout: Its rate, after every dense layer; with `batch_norm`, only before the first.
         batch_norm: Whether to normalise the features and each dense layer.
         relu: Without it, the 2048 and 1024 layers are linear, and so fit the training people less closely.
         scale: With more than 0, logits are cosines times this, as a margin softmax needs.
@@ -91,7 +91,9 @@ class ADPR(nn.Module):
 
         self.backbone = Backbone(backbone, self.size, dropped_stages, weights)
         entry = nn.BatchNorm2d(self.backbone.channels) if batch_norm else nn.Identity()
-        self.shared = nn.Sequential(entry, nn.Flatten(), nn.Dropout(dropout), dense(self.backbone.width, 2048))
+        self.shared = nn.Sequential(
+            entry, nn.Flatten(), nn.Dropout(dropout * batch_norm), dense(self.backbone.width, 2048)
+        )
         self.pr = nn.Sequential(activation(), dense(2048, 1024))
         self.pr_softmax = softmax(1024)
         self.soft = nn.Sequential(activation(), dense(2048, 512), activation(True), dense(512, 256), activation(True))

@@ -40,7 +40,7 @@ def default_closed():
 
 def paper_closed():
     """At its own size and without these caps, the paper's recipe would take many hours on two cores."""
-    study("paper-closed", split(**CLOSED), "--recipe", "paper", "--size", "64x48", "--epochs", "40,10,5")
+    study("paper-closed", split(**CLOSED), "--recipe", "paper", "--size", "96x72", "--epochs", "40,5,2")
 
 
 def paper_open():

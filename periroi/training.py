@@ -82,23 +82,23 @@ def train(
 
 def read_config(config: Config) -> dict[str, Any]:
     """Return the settings of a mapping or a TOML file, in which a path is taken from the file's folder."""
+    if config is None or isinstance(config, Mapping):
+        return _known(config or {}, "config")
     try:
-        given = config or {}
-        table = given if isinstance(given, Mapping) else tomllib.loads(read_bytes(Path(given)).decode("utf-8-sig"))
+        settings = _known(tomllib.loads(read_bytes(Path(config)).decode("utf-8-sig")), os.fspath(config))
     except tomllib.TOMLDecodeError as error:
-        raise PeriroiError(
-            f"{config} is not TOML: {error}. Write lines such as: epochs = 10, or recipe = 'paper'"
-        ) from None
-    settings = {column_name(name): value for name, value in table.items()}
-    known, where = (*_RUN_SETTINGS, *vars(Recipe())), "config" if isinstance(config, Mapping) else config
+        raise PeriroiError(f"{config} is not TOML: {error}. Write lines such as: recipe = 'paper'") from None
+    if isinstance(weights := settings.get("weights"), str) and weights not in (PRETRAINED, RANDOM):
+        settings["weights"] = Path(config).parent / weights
+    return settings
+
+
+def _known(table: Mapping[str, Any], where: str) -> dict[str, Any]:
+    settings, known = {column_name(name): value for name, value in table.items()}, (*_RUN_SETTINGS, *vars(Recipe()))
     if unknown := [name for name in settings if name not in known]:
         raise PeriroiError(f"{where} has the unknown setting {unknown[0]!r}. The settings are: {', '.join(known)}.")
     if len(settings) < len(table):
         raise PeriroiError(f"{where} has one setting under two spellings. Remove one.")
-    if isinstance(where, os.PathLike | str) and not isinstance(config, Mapping):
-        weights = settings.get("weights", PRETRAINED)
-        if isinstance(weights, str) and weights not in (PRETRAINED, RANDOM):
-            settings["weights"] = Path(where).parent / weights
     return settings
 
 
