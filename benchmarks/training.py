@@ -53,17 +53,18 @@ def ablation():
     subprocess.run([CLI, "ablate", split(**CLOSED), *options], check=True)
 
 
-def three_steps():
+def three_steps(mixes=("8,2,1", "20,5,1")):
     """On few people, as the plain loop is slow. Start-up is in both times."""
-    protocol, epochs = split(**CLOSED | {"min_images": 40}, where="side=right", out="few"), "8,2,1"
+    protocol = split(**CLOSED | {"min_images": 40}, where="side=right", out="few")
     (config := WORK / "all-epochs.toml").write_text("patience = 0")
-    options = "--recipe", "paper", "--size", "64x48", "--epochs", epochs, "--config", config, "--force"
-    for cache in (MANIFESTS / "lfw/.cache").glob("pixels-*"):
-        cache.unlink()
-    ours = seconds(CLI, "train", protocol, "--out", RUNS / "steps", *options)
-    plain = seconds(*PLAIN, "steps", protocol, "64", epochs)
-    print(f"three steps of {epochs} epochs: {ours:.0f} s, plain {plain:.0f} s: {plain / ours:.1f} times as long")
-    shutil.rmtree(RUNS / "steps")
+    for epochs in mixes:
+        shutil.rmtree(RUNS / "steps", ignore_errors=True)
+        for cache in (MANIFESTS / "lfw/.cache").glob("pixels-*"):
+            cache.unlink()
+        options = "--recipe", "paper", "--size", "64x48", "--epochs", epochs, "--config", config
+        ours = seconds(CLI, "train", protocol, "--out", RUNS / "steps", *options)
+        plain = seconds(*PLAIN, "steps", protocol, "64", epochs)
+        print(f"three steps of {epochs} epochs: {ours:.0f} s, plain {plain:.0f} s: {plain / ours:.1f} times as long")
 
 
 def embedding():

@@ -135,7 +135,7 @@ def test_the_closed_world_takes_val_from_the_eighty():
     assert len({frozenset(values(parts["test"], "photo")) for parts in draws}) == 3
     assert (summary.splits["test"].genuine, summary.splits["test"].impostor) == (40, 40 * 9)
     protocol("a", world="closed", force=True)
-    assert sorted(path.name for path in summary.folder.iterdir()) == [
+    assert sorted(path.name for path in summary.folder.glob("[!.]*")) == [
         "protocol.json",
         "test.csv",
         "train.csv",

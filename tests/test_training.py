@@ -35,6 +35,7 @@ from periroi.evaluation.decisions import _tail, threshold_at
 from periroi.files import locked
 from periroi.locate.nets import onnx_session
 from periroi.matchers import winograd
+from periroi.matchers.adpr import Adpr
 from periroi.matchers.adpr_fit import torch_network
 
 TINY = {"backbone": "test_resnet", "weights": "random", "size": [32, 24], "dropped_stages": 2, "batch_size": 16}
@@ -175,7 +176,8 @@ def test_compare_takes_photos_and_crops_alike(project, photos, run):
     assert both.score == pytest.approx((each[0].score + each[1].score) / 2, abs=1e-5)
     assert (both.sides, each[1].sides, both.same) == (["right", "left"], ["left"], both.score > both.threshold)
     assert 0 < both.fmr <= 0.01
-    assert periroi.compare(run, shutil.copy(crops[1], "eye.png"), HOPPER) == each[1]
+    loose = periroi.compare(run, shutil.copy(crops[1], "eye.png"), HOPPER)
+    assert (loose.sides, loose.score) == (["left"], pytest.approx(each[1].score, abs=1e-5))
     assert "The same person" in cli("compare", run, HOPPER, HOPPER).stdout
 
     blank = save("blank.png", np.zeros((300, 300), np.uint8))
@@ -201,6 +203,16 @@ def test_identify_names_a_known_person_and_nobody_for_a_stranger(project):
     assert "Identified: nobody" in cli("identify", "runs/baseline", "--gallery", gallery, stranger).stdout
     own = periroi.identify("runs/adpr", probe, gallery="a", workers=1).candidates[0]
     assert (own.photo, own.score, own.match) == (parts["test"][0]["photo"], pytest.approx(1, abs=1e-5), True)
+
+
+def test_a_gallery_is_embedded_once_until_it_changes(project, monkeypatch):
+    table, counts, describe = rows("manifests/a/manifest.csv"), [], Adpr.describe
+    monkeypatch.setattr(Adpr, "describe", lambda self, crops: counts.append(crops.rows.height) or describe(self, crops))
+    probe = Path("manifests/a", table[0]["path"])
+    assert periroi.identify("runs/adpr", probe, gallery="a") == periroi.identify("runs/adpr", probe, gallery="a")
+    shutil.copy(probe, Path("manifests/a", table[-2]["path"]))
+    found = periroi.identify("runs/adpr", probe, gallery="a", top=2).candidates
+    assert ({candidate.subject for candidate in found}, counts) == ({"0", "9"}, [128, 1, 1, 128, 1])
 
 
 def test_a_threshold_lets_through_its_stated_share_of_new_impostors():

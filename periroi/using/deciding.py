@@ -1,10 +1,12 @@
 """Decisions about single images: the same person or not, and who."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import safetensors.numpy
 
 from periroi import store
 from periroi.choices import FMR, MANIFESTS
@@ -12,9 +14,10 @@ from periroi.crops import Crops
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation.decisions import Tail, threshold_at
 from periroi.evaluation.trials import BOTH, ONE
-from periroi.files import AnyPath
+from periroi.files import AnyPath, digest, replacing
+from periroi.matchers import Arrays
 from periroi.rows import PERSON
-from periroi.runs import Fit, load_run
+from periroi.runs import WEIGHTS, Fit, Run, load_run
 from periroi.using.inputs import dataset_crops, image_crops
 
 _BLOCK = 256
@@ -82,7 +85,7 @@ def compare(
         loaded = load_run(run)
         fit = loaded.fit(repeat)
         with image_crops(loaded, a, input, photos) as first, image_crops(loaded, b, input, photos) as second:
-            scores = _scores(fit, first, second)
+            scores = _scores(fit, first, second.rows, fit.matcher.describe(second))
     if scores.is_empty():
         sides = first.rows["side"][0], second.rows["side"][0]
         raise PeriroiError(f"{a} shows a {sides[0]} eye and {b} a {sides[1]} one. Only eyes of one side are compared.")
@@ -126,7 +129,7 @@ def identify(
             known = dataset_crops(loaded, manifest, photos, workers, device)
             if (sideless := known.rows.filter(side="")).height:
                 raise PeriroiError(f"{manifest} does not say which eye {sideless['path'][0]} is. Add a side column.")
-            scores = _scores(fit, eyes, known)
+            scores = _scores(fit, eyes, known.rows, _gallery(loaded, repeat, known))
     scores = scores.filter(pl.col("subject") != "")
     if scores.is_empty():
         sides = " or ".join(eyes.rows["side"])
@@ -167,12 +170,28 @@ def _check_rate(fmr: float | None) -> None:
         raise PeriroiError(f"--fmr is a fraction between 0 and 1, such as 0.001 for 0.1%, not {fmr:g}.")
 
 
-def _scores(fit: Fit, probe: Crops, others: Crops) -> pl.DataFrame:
-    """Return the other rows that have one of the probe's sides, with their main `score`."""
-    parts, count = [fit.matcher.describe(crops) for crops in (probe, others)], probe.rows.height
-    described = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    blocks = np.split(count + np.arange(others.rows.height), range(_BLOCK, others.rows.height, _BLOCK))
+def _gallery(run: Run, repeat: int, crops: Crops) -> Arrays:
+    """Describe a gallery. ADPR's last embeddings of a data set are kept; the baseline has its own cache."""
+    matcher = run.fit(repeat).matcher
+    if run.description["kind"] != "adpr":
+        return matcher.describe(crops)
+    path = crops.cache / f"gallery-{run.description['files'][WEIGHTS][:32]}-{repeat}.safetensors"
+    key = digest(crops.rows.select("crop_hash", "side").write_csv().encode())
+    with suppress(OSError, KeyError, safetensors.SafetensorError):
+        return {"embedding": safetensors.numpy.load_file(path)[key]}
+    embeddings = matcher.describe(crops)["embedding"]
+    with suppress(OSError):  # A data set that cannot be written is only slower.
+        crops.cache.mkdir(exist_ok=True)
+        with replacing(path, durable=True) as partial:
+            partial.write_bytes(safetensors.numpy.save({key: embeddings}))
+    return {"embedding": embeddings}
+
+
+def _scores(fit: Fit, probe: Crops, rows: pl.DataFrame, theirs: Arrays) -> pl.DataFrame:
+    """Return those `rows`, described in `theirs`, that have one of the probe's sides, with their main `score`."""
+    ours, count = fit.matcher.describe(probe), probe.rows.height
+    described = {name: np.concatenate([ours[name], values]) for name, values in theirs.items()}
+    blocks = np.split(count + np.arange(rows.height), range(_BLOCK, rows.height, _BLOCK))
     scores = np.hstack([fit.matcher.score(described, np.arange(count), b)[fit.matcher.names[-1]] for b in blocks])
-    ours, theirs = probe.rows["side"].to_numpy()[:, None], others.rows["side"].to_numpy()
-    best = np.where(ours == theirs, scores, -np.inf).max(0)
-    return others.rows.with_columns(score=best.astype(float)).filter(pl.col("score").is_finite())
+    alike = probe.rows["side"].to_numpy()[:, None] == rows["side"].to_numpy()
+    return rows.with_columns(score=(scores * alike).sum(0).astype(float)).filter(alike.any(0))
