@@ -6,8 +6,10 @@ from adpr_model.errors import AdprError
 from adpr_model.export import Embedder, to_onnx
 from adpr_model.losses import attribute_loss, contrastive_loss, identity_loss
 from adpr_model.network import ADPR, Output
+from adpr_model.progress import Epoch, Status
 from adpr_model.recipes import RECIPES, Recipe
-from adpr_model.training import Epoch, Status, Validation, train
+from adpr_model.training import train
+from adpr_model.validation import Validation
 
 __all__ = [
     "ADPR",

@@ -1,5 +1,6 @@
 """The losses. Each is a mean over the batch."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -24,3 +25,9 @@ def contrastive_loss(embeddings: Tensor, labels: Tensor, margin: float) -> Tenso
     unit = functional.normalize(embeddings.float())
     squared = (2 - 2 * unit @ unit.T).clamp(min=0)
     return torch.where(labels[:, None] == labels, squared, (margin - squared).clamp(min=0)).mean() / 2
+
+
+def balancing_weights(labels: np.ndarray, values: int) -> Tensor:
+    """Return weights that give each value the same total, but capped, so that one rare label cannot swamp a batch."""
+    counts = np.bincount(labels[labels >= 0], minlength=values)
+    return torch.tensor((counts.mean() / counts.clip(1)).clip(max=10), dtype=torch.float32)

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,46 +18,18 @@ from adpr_model.checkpoints import Weights, copy_of
 from adpr_model.errors import AdprError
 from adpr_model.feeding import STAGES, Feed
 from adpr_model.hardware import has_bfloat16, on_first_rank, ranks
-from adpr_model.losses import attribute_loss
+from adpr_model.losses import balancing_weights
 from adpr_model.network import ADPR
 from adpr_model.optimizing import Average, optimizer_for, set_learning_rate
+from adpr_model.progress import Epoch, Status
 from adpr_model.recipes import Recipe
-from adpr_model.steps import PR, SOFT, Step, loss_of, steps_of
+from adpr_model.steps import Step, loss_of, steps_of
+from adpr_model.validation import Validation
 from adpr_model.whitening import Whitening
 
 SAVE_EVERY = 60.0  # Seconds of work that a kill can cost.
 _MOST_FOR_WHITENING = 6000
 _EXPLOSION = 50  # A loss this many times its step's first has diverged.
-
-
-class Epoch(NamedTuple):
-    """An epoch's mean loss, and then the error on val. `kind` groups the steps that compete."""
-
-    kind: str
-    step: str
-    number: int
-    loss: float
-    val: float | None
-
-
-class Status(NamedTuple):
-    """How far a task is. `total` is an upper bound where val can stop it early. `ended` is an epoch that just did."""
-
-    task: str
-    done: int
-    total: int
-    ended: Epoch | None = None
-
-
-class Validation(NamedTuple):
-    """Held-out samples, and the error, such as the EER, of their embeddings and their classes' log-probabilities.
-
-    The second is given only with `classes`, which is for a closed world.
-    """
-
-    samples: Samples
-    error: Callable[[np.ndarray, np.ndarray | None], float]
-    classes: bool = False
 
 
 def train(
@@ -112,7 +83,7 @@ class _Trainer:
         self._size += -self._size % processes
         self._batches = math.ceil(len(self.samples.labels) / self._size)
         self._value_weights = {
-            name: _balancing(labels, self.model.attributes[name]).to(self.device)
+            name: balancing_weights(labels, self.model.attributes[name]).to(self.device)
             for name, labels in self.samples.attributes.items()
             if self.recipe.balance_attributes
         }
@@ -216,8 +187,8 @@ class _Trainer:
         )
 
     def _end_epoch(self, step: Step, feed: Feed, inputs: list[np.ndarray]) -> Epoch:
-        at = self._at
-        error = on_first_rank(lambda: self._validate(step, feed, inputs[1])) if self.validation else None
+        at, val = self._at, self.validation
+        error = val and on_first_rank(lambda: val.judge(step.kind, feed.outputs(inputs[1]), self._value_weights))
         weights = copy_of(self.model)
         if math.isnan(error or 0) or not all(tensor.isfinite().all() for tensor in weights.values()):
             raise self._diverged(step, "its weights or outputs are no longer finite")
@@ -226,26 +197,6 @@ class _Trainer:
         at.history.append(Epoch(step.kind, step.name, at.batch // self._batches, at.loss_sum / self._batches, error))
         at.loss_sum = 0
         return at.history[-1]
-
-    def _validate(self, step: Step, feed: Feed, inputs: np.ndarray) -> float:
-        assert self.validation
-        samples, error, with_classes = self.validation
-        if step.kind == SOFT:
-            found = [output.attributes for output in feed.outputs(inputs)]
-            return sum(
-                attribute_loss(
-                    torch.cat([f[name] for f in found]), self._on_device(labels), self._value_weights.get(name)
-                ).item()
-                for name, labels in samples.attributes.items()
-            )
-        embeddings, classes = [], []
-        for output in feed.outputs(inputs):
-            embedding, logits = output[2:4] if step.kind == PR else output[:2]
-            embeddings.append(embedding.float().cpu().numpy())
-            classes += [logits.float().log_softmax(1).cpu().numpy()] if with_classes else []
-        if not all(np.isfinite(part).all() for part in embeddings + classes):
-            return math.nan
-        return error(np.concatenate(embeddings), np.concatenate(classes) if classes else None)
 
     def _has_stalled(self, step: Step) -> bool:
         errors = [epoch.val for epoch in self._at.history if epoch.step == step.name and epoch.val is not None]
@@ -267,9 +218,3 @@ class _Trainer:
 
     def _on_device(self, labels: np.ndarray) -> torch.Tensor:
         return torch.tensor(labels, dtype=torch.long, device=self.device)
-
-
-def _balancing(labels: np.ndarray, values: int) -> torch.Tensor:
-    """Return weights that give each value the same total, but capped, so that one rare label cannot swamp a batch."""
-    counts = np.bincount(labels[labels >= 0], minlength=values)
-    return torch.tensor((counts.mean() / counts.clip(1)).clip(max=10), dtype=torch.float32)

@@ -15,13 +15,14 @@ from adpr_model import Status
 from adpr_model.hardware import choose_device
 from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
-from periroi.evaluating import measure
+from periroi.evaluation.examining import Examination
 from periroi.evaluation.study import Study, spread
-from periroi.evaluation.trials import ONE
-from periroi.experiment import load_experiment
+from periroi.experiment import Experiment, load_experiment
 from periroi.files import AnyPath, write_json
 from periroi.matchers.adpr_fit import reporting_adpr
 from periroi.reports.pages import write_page
+from periroi.runs import load_run
+from periroi.scoring.trials import ONE
 from periroi.training import Config, attributes_of, read_config, seed_of, train
 
 RESULTS, PAGE = "ablation.json", "ablation.html"
@@ -85,7 +86,8 @@ def ablate(
         raise PeriroiError("ablate runs as one process. Start it without torchrun.")
     with reporting_io(), reporting_adpr():
         settings = read_config(config)
-        plans = _plans(protocol, settings.get("attributes") if attributes is None else attributes, Path(manifests))
+        experiment = load_experiment(protocol, Path(manifests), photos, ["test"])
+        plans = _plans(experiment, settings.get("attributes") if attributes is None else attributes)
         first = seed_of(settings if seed is None else {"seed": seed})
         device = str(choose_device(options.get("device", "auto")))
         numbers = [*range(first, first + seeds)]
@@ -97,7 +99,7 @@ def ablate(
                 folder = out / f"seed-{number}" / f"{place}-{''.join(filter(str.isalnum, name.lower()))[:40]}"
                 titled = progress and _titled(progress, f"{name}, seed {number}")
                 train(protocol, out=folder, config=variant, force=force, progress=titled, **common, **options)
-                tests[name].append(measure(folder, photos, workers, device))
+                tests[name].append(Examination({name: load_run(folder)}, experiment).study(workers, device))
 
         eers = [test.headline()["eer"] for test in tests["PR"]]
         variants = [_variant(name, labels * (name != "PR"), tests[name], eers) for name, labels in plans.items()]
@@ -108,9 +110,8 @@ def ablate(
     return dataclasses.replace(summary, seconds=round(time.monotonic() - started, 2))
 
 
-def _plans(protocol: AnyPath, wanted: object, manifests: Path) -> dict[str, list[str]]:
+def _plans(experiment: Experiment, wanted: object) -> dict[str, list[str]]:
     """Return each variant's attributes. PR learns them only afterwards, on its frozen features."""
-    experiment = load_experiment(protocol, manifests)
     if not all({"train", "test"} <= splits.keys() for splits in experiment.repeats):
         raise PeriroiError(f"{experiment.folder} needs a train and a test split for an ablation.")
     rows, names = experiment.repeats[0]["train"], attributes_of(wanted, experiment)

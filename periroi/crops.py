@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -28,13 +28,6 @@ class Crops:
     cache: Path
     workers: int | None = None
     device: str = "cpu"
-
-    def some_people(self, seed: int, most: int = 8000) -> "Crops":
-        """Return whole people, by lot, up to about `most` crops but at least ten people."""
-        everybody = self.rows.group_by(PERSON).len().sort(PERSON)
-        drawn = everybody.with_columns(lot=lots(everybody.height, seed)).sort("lot")
-        drawn = drawn.filter((pl.col("len").cum_sum() <= most) | (pl.int_range(pl.len()) < 10))
-        return replace(self, rows=self.rows.join(drawn, PERSON, "semi", maintain_order="left"))
 
 
 @dataclass(frozen=True)
@@ -62,8 +55,16 @@ class Origin:
                     f"At an extent of {roi.extent[0]:g}x{roi.extent[1]:g}, {1 - coverage:.0%} of {self.dataset.name}'s "
                     f"crops would be padding. {remedy(self.roi)}"
                 )
-            rows = hashed(rows)
+            rows = rows.with_columns(crop_hash=pl.lit(""))
         return Crops(rows, (roi or self.roi or Roi()).size, cache, workers, device)
+
+
+def some_people(rows: pl.DataFrame, seed: int, most: int = 8000) -> pl.DataFrame:
+    """Return whole people, by lot, up to about `most` rows but at least ten people."""
+    everybody = rows.group_by(PERSON).len().sort(PERSON)
+    drawn = everybody.with_columns(lot=lots(everybody.height, seed)).sort("lot")
+    drawn = drawn.filter((pl.col("len").cum_sum() <= most) | (pl.int_range(pl.len()) < 10))
+    return rows.join(drawn, PERSON, "semi", maintain_order="left")
 
 
 def origin_of(dataset: Path, photos: AnyPath | None = None) -> Origin:
@@ -72,15 +73,18 @@ def origin_of(dataset: Path, photos: AnyPath | None = None) -> Origin:
     return Origin(dataset, None, None)
 
 
-def files_of(paths: pl.Series, folder: Path) -> pl.Series:
-    """Return where the crops lie that a table in `folder` names."""
-    folder = folder.resolve()
-    return pl.Series([os.path.normpath(os.path.join(folder, path)) for path in paths], dtype=pl.String)
+def with_files(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
+    """Add where the crops lie that a table in `folder` names. Their hashes are left for `hashed` to fill."""
+    place = str(folder.resolve())
+    files = pl.Series([os.path.normpath(os.path.join(place, path)) for path in rows["path"]], dtype=pl.String)
+    return rows.with_columns(file=files, crop_hash=pl.lit(""))
 
 
 def hashed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Fill the empty cells of crop_hash."""
     try:
-        return rows.with_columns(crop_hash=pl.Series([file_hash(Path(file)) for file in rows["file"]], dtype=pl.String))
+        hashes = [known or file_hash(Path(file)) for file, known in rows.select(ADDED).iter_rows()]
+        return rows.with_columns(crop_hash=pl.Series(hashes, dtype=pl.String))
     except OSError as error:
         raise PeriroiError(
             f"The crop {error.filename} cannot be read: {error.strerror}. "

@@ -1,6 +1,7 @@
 """A protocol, loaded for fitting and scoring."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from periroi import store
 from periroi.checking.protocols import check_splits
-from periroi.crops import Origin, files_of, hashed, origin_of
+from periroi.crops import Origin, hashed, origin_of, with_files
 from periroi.errors import PeriroiError
 from periroi.files import AnyPath
 from periroi.manifest import LANDMARKS
@@ -43,8 +44,11 @@ class Experiment(Origin):
         return self.folder.resolve().is_relative_to(self.dataset)
 
 
-def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None = None) -> Experiment:
-    """Read a protocol, given by its folder, as NAME/PROTOCOL, or as NAME for the open one. It must not leak."""
+def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None, using: Collection[str]) -> Experiment:
+    """Read a protocol, given by its folder, as NAME/PROTOCOL, or as NAME for the open one. It must not leak.
+
+    The crops of the splits in `using` must be there, and are hashed.
+    """
     places = (Path(protocol), manifests / protocol, Path(protocol) / "open", manifests / protocol / "open")
     folder = next((place for place in places if on_disk.split_files(place)), None)
     if folder is None:
@@ -58,7 +62,7 @@ def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None =
     if absent := [name for name in description.get("files", ()) if not (folder / name).is_file()]:
         raise PeriroiError(f"{folder} lacks {some(absent)}. Run its periroi protocol command again.")
     repeats = [
-        {name: rows.with_columns(file=files_of(rows["path"], place)) for name, rows in splits.items() if rows.height}
+        {name: with_files(rows, place) for name, rows in splits.items() if rows.height}
         for place, splits in on_disk.read_repeats(folder)
     ]
     dataset = (folder / description.get("manifest", store.MANIFEST)).resolve().parent
@@ -73,7 +77,7 @@ def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None =
         world=world,
         classes=description.get("settings", {}).get("classes", "eye"),
         seed=description.get("seed", 0),
-        repeats=[{name: hashed(rows) for name, rows in splits.items()} for splits in repeats],
+        repeats=[splits | {name: hashed(splits[name]) for name in using if name in splits} for splits in repeats],
         listed=_read_pairs(folder / on_disk.PAIRS, repeats),
         is_foreign=not (description or owner),
     )
@@ -90,7 +94,7 @@ def _completed(repeats: list[Splits], dataset: Path) -> list[Splits]:
     """Take from the manifest whose photo each crop is from, which a user's splits need not say."""
     known = read_manifest(store.find_manifest(dataset, dataset.parent))
     origin = [c for c in ("population", "source", "photo", "source_hash", *LANDMARKS, "roll") if c in known.columns]
-    known = known.select(origin).with_columns(file=files_of(known["path"], dataset)).unique("file")
+    known = with_files(known, dataset).select(*origin, "file").unique("file")
 
     def complete(rows: pl.DataFrame) -> pl.DataFrame:
         joined = rows.join(known, "file", "left", suffix="#", maintain_order="left")

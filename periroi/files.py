@@ -114,3 +114,12 @@ def file_hash(path: Path) -> str:
     """Return a file's `digest` without holding it in memory."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp_of(path: AnyPath) -> str:
+    """Return a file's size and times, which change when it is written."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

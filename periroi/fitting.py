@@ -1,6 +1,7 @@
 """From a protocol to a run, for any matcher: fit on train, and set thresholds on val."""
 
 import dataclasses
+import functools
 import json
 import time
 from collections.abc import Callable, Mapping
@@ -14,19 +15,20 @@ import polars as pl
 
 from periroi import runs
 from periroi.choices import MANIFESTS
-from periroi.crops import Crops
+from periroi.crops import Crops, some_people
 from periroi.errors import PeriroiError, reporting_io
-from periroi.evaluation.assessment import assess
-from periroi.evaluation.decisions import impostor_tails
 from periroi.evaluation.setups import matcher_for, trials_of
-from periroi.evaluation.trials import ONE, open_trials
 from periroi.experiment import Experiment, Splits, load_experiment
 from periroi.files import AnyPath, digest, locked
 from periroi.matchers import Matcher, Task
 from periroi.protocols.groups import keys_of
 from periroi.protocols.pairs import open_pairs
+from periroi.protocols.settings import FITTED_ON
 from periroi.roi import Roi
 from periroi.rows import IDENTITY, people, relative
+from periroi.scoring.assessment import assess
+from periroi.scoring.decisions import impostor_tails
+from periroi.scoring.trials import ONE, open_trials
 from periroi.wording import command
 
 _MOST_FOR_DECISIONS = 3000  # Crops, which give about two million pairs.
@@ -67,7 +69,7 @@ def baseline(
     """
     started = time.monotonic()
     with reporting_io():
-        experiment = load_experiment(protocol, Path(manifests), photos)
+        experiment = load_experiment(protocol, Path(manifests), photos, FITTED_ON)
         return Fitting("baseline", experiment, Path(out), {"seed": seed}, extent, workers).run(force, started)
 
 
@@ -90,10 +92,20 @@ class Fitting:
         description = self._description()
         with ExitStack() as stack:
             if not (summary := self.once(lambda: self._begin(stack, description, force))):
-                matchers = [self._fit(number, splits) for number, splits in enumerate(self.experiment.repeats, 1)]
+                matchers = [self._fit(number, splits) for number, splits in enumerate(self._repeats, 1)]
                 summary = self.once(lambda: self._finish(matchers, description))
         done: RunSummary = dataclasses.replace(summary, seconds=round(time.monotonic() - started, 2))
         return done
+
+    @functools.cached_property
+    def _repeats(self) -> list[Splits]:
+        """An open val's pairs grow with the square of its size, and millions are plenty, so a large one is sampled."""
+        return [
+            splits | {"val": some_people(splits["val"], self.settings["seed"])}
+            if self.experiment.world == "open" and "val" in splits
+            else splits
+            for splits in self.experiment.repeats
+        ]
 
     def _check(self) -> None:
         experiment = self.experiment
@@ -106,6 +118,7 @@ class Fitting:
                     f"one:\n  {command(runs.COMMANDS[self.kind], 'manifests/OTHER/open', '--out', self.out)}\n"
                     f"  {command('evaluate', self.out, '--on', experiment.folder)}"
                 )
+        for splits in self._repeats:
             if experiment.world == "open" and "val" in splits and not all(open_pairs(keys_of(splits["val"]))):
                 raise PeriroiError(
                     f"The val split of {experiment.folder} lacks genuine or impostor pairs, so it can set no "
@@ -116,7 +129,7 @@ class Fitting:
         """`data` hashes all that a fit learns from, so that a stale run or checkpoint is never taken for this one."""
         experiment, roi = self.experiment, self._roi()
         columns = {*IDENTITY, "photo", "side", "session", "crop_hash", *self.settings.get("attributes", ())}
-        tables = [splits[name] for splits in experiment.repeats for name in ("train", "val") if name in splits]
+        tables = [splits[name] for splits in experiment.repeats for name in FITTED_ON if name in splits]
         hashes = [digest(rows.select(sorted(columns & {*rows.columns})).write_csv().encode()) for rows in tables]
         settings = {"protocol": relative(experiment.folder, self.out), **self.settings, "roi": roi and roi.as_json()}
         data = digest(f"{metadata.version('periroi')} {experiment.classes} {experiment.seed} {hashes}".encode())
@@ -152,21 +165,24 @@ class Fitting:
 
     def _fit(self, number: int, splits: Splits) -> Matcher:
         experiment, folder = self.experiment, self.out / runs.UNFINISHED / str(number)
-        train, val = self.once(lambda: [self._crops(splits[n]) if n in splits else None for n in ("train", "val")])
+        train, val = self.once(lambda: [self._crops(splits[n]) if n in splits else None for n in FITTED_ON])
         train = dataclasses.replace(train, device=self.device)  # Each process has its own.
         task = Task(train, val, experiment.world, experiment.classes, self.settings, folder, self.progress)
         return runs.matcher_class(self.kind).fit(task)
 
     def _finish(self, matchers: list[Matcher], description: dict[str, Any]) -> RunSummary:
-        fits, eers = zip(*map(self._validate, matchers, self.experiment.repeats), strict=True)
-        runs.save_run(self.out, description | {"val_eer": eers[0]}, fits)
+        fits, eers = zip(*map(self._validate, matchers, self._repeats), strict=True)
+        seen = [
+            pl.concat([splits[n].with_columns(split=pl.lit(n)) for n in FITTED_ON if n in splits], how="diagonal")
+            for splits in self.experiment.repeats
+        ]
+        runs.save_run(self.out, description | {"val_eer": eers[0]}, fits, seen)
         return self._summary(matchers[0], eers[0], up_to_date=False)
 
     def _validate(self, matcher: Matcher, splits: Splits) -> tuple[runs.Fit, dict[str, float]]:
-        parts = [splits[name].with_columns(split=pl.lit(name)) for name in ("train", "val") if name in splits]
-        seen, seed = pl.concat(parts, how="diagonal"), self.settings["seed"]
+        seed = self.settings["seed"]
         if "val" not in splits:
-            return runs.Fit(matcher, {}, {}, seen), {}
+            return runs.Fit(matcher, {}, {}), {}
         trials = trials_of(self.experiment, splits, "val")
         crops = self._crops(trials.rows)
         scorer = matcher_for(matcher, self.experiment, splits)
@@ -176,11 +192,10 @@ class Fitting:
             view: {name: found.thresholds() for name, found in named.items()} for view, named in views.items()
         }
 
-        val = dataclasses.replace(crops, rows=trials.rows.with_row_index("#at").tail(splits["val"].height))
-        rows = val.some_people(seed, _MOST_FOR_DECISIONS).rows
+        rows = some_people(trials.rows.with_row_index("#at").tail(splits["val"].height), seed, _MOST_FOR_DECISIONS)
         sample = {name: values[rows["#at"].to_numpy()] for name, values in described.items()}
         tails = impostor_tails(open_trials(rows, seed), matcher, sample, self.workers)
-        return runs.Fit(matcher, thresholds, tails, seen), {name: r.metrics.eer for name, r in views[ONE].items()}
+        return runs.Fit(matcher, thresholds, tails), {name: r.metrics.eer for name, r in views[ONE].items()}
 
     def _summary(self, matcher: Matcher, eers: dict[str, float], up_to_date: bool) -> RunSummary:
         repeats, attributes = self.experiment.repeats, [*matcher.about().get("attributes", ())]

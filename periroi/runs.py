@@ -1,6 +1,7 @@
 """A run's folder: run.json, the weights, and fitted.csv, which lists all that the run has seen."""
 
 import dataclasses
+import functools
 import importlib
 import json
 import shutil
@@ -13,11 +14,11 @@ import polars as pl
 import safetensors.numpy
 
 from periroi.errors import PeriroiError
-from periroi.evaluation.decisions import Tail
 from periroi.files import AnyPath, file_hash, read_versioned, replacing, write_json
 from periroi.matchers import Matcher
 from periroi.roi import Roi, described_roi
 from periroi.rows import IDENTITY, relative
+from periroi.scoring.decisions import Tail
 from periroi.tables import read_table, write_table
 from periroi.wording import changes, command, count
 
@@ -39,7 +40,7 @@ _SHAPE = {
 
 
 class Fit(NamedTuple):
-    """The matcher of one repeat, its thresholds from val, and the rows that it was fitted or validated on.
+    """The matcher of one repeat, and its thresholds from val.
 
     `impostors` holds, for each view, the rates at which val's impostor pairs pass some scores.
     """
@@ -47,7 +48,6 @@ class Fit(NamedTuple):
     matcher: Matcher
     thresholds: dict[str, dict[str, dict[str, float]]]
     impostors: dict[str, Tail]
-    seen: pl.DataFrame
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +60,12 @@ class Run:
     @property
     def protocol(self) -> Path:
         return Path(self.folder, self.description["settings"]["protocol"]).resolve()
+
+    @functools.cached_property
+    def seen(self) -> pl.DataFrame:
+        """The rows that each repeat was fitted or validated on."""
+        path = _unchanged(self.folder / FITTED, self.description)
+        return read_table(path, set(FITTED_COLUMNS).issubset, ", ".join(FITTED_COLUMNS))
 
     def fit(self, repeat: int) -> Fit:
         if not 1 <= repeat <= len(self.fits):
@@ -114,19 +120,18 @@ def finished_run(folder: Path, description: dict[str, Any]) -> Run | None:
     """Return the folder's run, if it is whole and has these settings and data."""
     with suppress(PeriroiError):
         run = load_run(folder)
+        _unchanged(folder / FITTED, run.description)
         return run if description.items() <= run.description.items() else None
     return None
 
 
-def save_run(folder: Path, description: dict[str, Any], fits: Sequence[Fit]) -> None:
+def save_run(folder: Path, description: dict[str, Any], fits: Sequence[Fit], seen: Sequence[pl.DataFrame]) -> None:
     """Write a run. run.json holds the other files' hashes, so a stop half-way cannot mix two runs unnoticed."""
     weights = {f"{n}.{key}": value for n, fit in enumerate(fits, 1) for key, value in fit.matcher.weights().items()}
-    seen = pl.concat(
-        [fit.seen.with_columns(repeat=pl.lit(str(n))).select(FITTED_COLUMNS) for n, fit in enumerate(fits, 1)]
-    )
+    rows = pl.concat(part.with_columns(repeat=pl.lit(str(n))).select(FITTED_COLUMNS) for n, part in enumerate(seen, 1))
     with replacing(folder / WEIGHTS, durable=True) as new_weights, replacing(folder / FITTED, durable=True) as fitted:
         new_weights.write_bytes(safetensors.numpy.save(weights))
-        write_table(seen, fitted)
+        write_table(rows, fitted)
         files = {WEIGHTS: file_hash(new_weights), FITTED: file_hash(fitted)}
         each = {
             "thresholds": [fit.thresholds for fit in fits],
@@ -145,23 +150,22 @@ def load_run(path: AnyPath) -> Run:
     description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION, _SHAPE)
     if description["kind"] not in MATCHERS:
         raise PeriroiError(f"{folder} is a run of the kind {description['kind']!r}. Upgrade periroi to use it.")
-    for name in WEIGHTS, FITTED:
-        if not (folder / name).is_file() or file_hash(folder / name) != description["files"].get(name):
-            raise PeriroiError(
-                f"{folder / name} is missing or was changed, so leaks cannot be ruled out. Fit the run again."
-            )
     kind = matcher_class(description["kind"])
-    weights = safetensors.numpy.load_file(folder / WEIGHTS)
-    seen = read_table(folder / FITTED, set(FITTED_COLUMNS).issubset, ", ".join(FITTED_COLUMNS))
+    weights = safetensors.numpy.load_file(_unchanged(folder / WEIGHTS, description))
     per_repeat = (description[key] for key in ("thresholds", "impostors", "models"))
     fits = [
         Fit(
             kind.load({key.partition(".")[2]: w for key, w in weights.items() if key.startswith(f"{n}.")}, about),
             thresholds,
             impostors,
-            seen.filter(repeat=str(n)),
         )
         for n, (thresholds, impostors, about) in enumerate(zip(*per_repeat, strict=True), 1)
     ]
     roi = description["settings"].get("roi")
     return Run(folder, description, described_roi(roi) if roi else None, fits)
+
+
+def _unchanged(path: Path, description: dict[str, Any]) -> Path:
+    if not path.is_file() or file_hash(path) != description["files"].get(path.name):
+        raise PeriroiError(f"{path} is missing or was changed, so leaks cannot be ruled out. Fit the run again.")
+    return path

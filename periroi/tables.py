@@ -16,7 +16,7 @@ import polars as pl
 from periroi import cells
 from periroi.errors import PeriroiError
 
-MAX_BYTES = 2_000_000_000
+MAX_BYTES = 8_000_000_000
 MAX_COLUMNS = 1000
 ROW = "#row"  # The column that holds each row's number as a spreadsheet shows it.
 _SEPARATORS = ",;\t|"

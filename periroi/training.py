@@ -21,6 +21,7 @@ from periroi.experiment import Experiment, load_experiment
 from periroi.files import AnyPath, file_hash
 from periroi.fitting import Fitting, RunSummary
 from periroi.matchers.adpr_fit import reporting_adpr
+from periroi.protocols.settings import FITTED_ON
 from periroi.tables import column_name, read_bytes
 from periroi.values import PERSONAL
 
@@ -73,7 +74,7 @@ def train(
     }
     with reporting_io(), reporting_adpr():
         chosen = read_config(config) | {name: value for name, value in given.items() if value is not None}
-        experiment = load_experiment(protocol, Path(manifests), photos)
+        experiment = load_experiment(protocol, Path(manifests), photos, FITTED_ON)
         settings, place = _settings(chosen, experiment), choose_device(device)
         with process_group(place), _threads(workers):
             hardware = workers, str(place), progress or (lambda status: None), on_first_rank

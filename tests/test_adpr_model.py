@@ -9,8 +9,7 @@ import safetensors.torch
 import timm
 import torch
 from helpers import torchrun
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image
 
 import adpr_model

@@ -19,8 +19,7 @@ from helpers import (
     write,
     write_rows,
 )
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from test_inspect import Page
 
 import periroi
@@ -218,6 +217,7 @@ def test_damage_is_named(project):
     write_rows("manifests/a/open/train.csv", [*train, test[1]])
     with pytest.raises(PeriroiError, match="both train and test"):
         periroi.baseline("a")
+    write_rows("manifests/a/open/train.csv", train)
     write_rows("runs/park/fitted.csv", rows("runs/park/fitted.csv")[1:])
     with pytest.raises(PeriroiError, match="was changed"):
         periroi.evaluate("runs/park")

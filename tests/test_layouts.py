@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from helpers import ASTRONAUT_CORNERS, astronaut, corners, reasons, rows, save, write
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from test_detection import with_bystander
 
 import periroi
@@ -195,3 +194,11 @@ def test_a_whole_face_in_ubiris_gives_the_eye_of_its_class():
     assert reasons(summary) == {}
     assert abs(corners(rows(summary.manifest)) - (ASTRONAUT_CORNERS - 25)).max() < 3
     assert '"extent": [\n      1.2,\n      0.9' in (summary.folder / "dataset.json").read_text()
+
+
+def test_too_many_images_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("periroi.datasets.walk.MAX_IMAGES", 2)
+    for name in "abc":
+        write(tmp_path / f"photos/{name}.jpg", "")
+    with pytest.raises(periroi.PeriroiError, match="limit of 2 images"):
+        periroi.crop(tmp_path / "photos", manifests=tmp_path / "out")

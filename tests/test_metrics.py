@@ -3,14 +3,13 @@ import json
 import numpy as np
 import pytest
 from helpers import cli, write, write_rows
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from pyeer import eer_stats
 from scipy.optimize import brentq
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import periroi
-from periroi.evaluation import assessment
+from periroi.scoring import counting
 
 
 def exact_eer(genuine, impostor):
@@ -65,7 +64,7 @@ def all_pairs(vectors, subjects):
 
 @pytest.mark.parametrize(("most_exact", "tolerance"), [(10**6, 1e-5), (500, 1e-3)])
 def test_tiles_give_the_metrics_of_all_pairs(monkeypatch, most_exact, tolerance):
-    monkeypatch.setattr(assessment, "_MOST_EXACT", most_exact)
+    monkeypatch.setattr(counting, "MOST_EXACT", most_exact)
     vectors, subjects = population(np.random.default_rng(0), 400)
     scores, a, b = all_pairs(vectors, subjects)
     order = np.random.default_rng(1).permutation(len(subjects))

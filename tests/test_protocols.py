@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import cli, contents, invent, rows, splits, values, write, write_rows
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 
 import periroi
 from periroi import PeriroiError, protocol

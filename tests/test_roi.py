@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 import scenes
 from helpers import astronaut
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from skimage.transform import SimilarityTransform, warp
 
 from periroi import Eye, PeriroiError, Roi, cut_roi

@@ -5,8 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import ASTRONAUT_CORNERS, astronaut, cli, corners, reasons, rows, save, write
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import periroi
 from periroi.cells import row_writer

@@ -31,12 +31,12 @@ from test_inspect import Page
 import adpr_model
 import periroi
 from periroi import PeriroiError, runs
-from periroi.evaluation.decisions import _tail, threshold_at
 from periroi.files import locked
-from periroi.locate.nets import onnx_session
+from periroi.inference import onnx_session
 from periroi.matchers import winograd
 from periroi.matchers.adpr import Adpr
 from periroi.matchers.adpr_fit import torch_network
+from periroi.scoring.decisions import _tail, threshold_at
 
 TINY = {"backbone": "test_resnet", "weights": "random", "size": [32, 24], "dropped_stages": 2, "batch_size": 16}
 TINY |= {"epochs": 2, "augment": 0.2, "precision": "float32"}

@@ -6,15 +6,13 @@ import random
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from test_metrics import exact_eer
 
-from periroi.evaluation import trials as trials_module
-from periroi.evaluation.assessment import assess
 from periroi.evaluation.covariates import groups_of
-from periroi.evaluation.trials import closed_trials, listed_trials, open_trials
-from periroi.matchers import Cosine, unit
+from periroi.scoring import Cosine, trials as trials_module, unit
+from periroi.scoring.assessment import assess
+from periroi.scoring.trials import closed_trials, listed_trials, open_trials
 
 
 def invented(seed, shots=range(6)):

@@ -1,5 +1,8 @@
+import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -96,3 +99,27 @@ def test_a_second_writer_of_a_protocol_is_turned_away(many):
     with locked(many / "open"), pytest.raises(PeriroiError, match="Another periroi"):
         periroi.protocol(many)
     assert periroi.protocol(many).splits["test"].people == 2
+
+
+def test_commands_that_race_for_one_data_set_leave_it_whole(many):
+    """Two crops with different sizes, and protocols with different seeds, go on until each has won a few times."""
+    script = """
+import periroi, sys, time
+call, wins = sys.argv[1], 0
+while wins < 3:
+    try:
+        eval(call)
+        wins += 1
+    except periroi.PeriroiError as error:
+        assert "Another periroi" in str(error), error
+    time.sleep(0.02)
+"""
+    calls = [f"periroi.crop('many', manifests='local', size={size}, force=True)" for size in ((40, 30), (80, 60))]
+    calls += [f"periroi.protocol('many', manifests='local', seed={seed}, force=True)" for seed in (1, 2)]
+    racers = [subprocess.Popen([sys.executable, "-c", script, call]) for call in calls]
+    assert [racer.wait(200) for racer in racers] == [0] * 4
+
+    size = tuple(json.loads((many / "dataset.json").read_text())["settings"]["size"])
+    raced = {name: data for name, data in contents(many).items() if not name.startswith("open/")}
+    assert raced == contents(periroi.crop("many", size=size).folder)
+    assert {finding.kind for finding in periroi.check(manifests="local").findings} <= {"stale", "missing_file"}

@@ -15,11 +15,10 @@ from periroi.protocols import folder as on_disk
 from periroi.protocols.exclusions import read_exclusion
 from periroi.protocols.groups import keys_of
 from periroi.protocols.pairs import open_pairs
+from periroi.protocols.settings import FITTED_ON
 from periroi.rows import PERSON, people, same_people
 from periroi.store import MANIFEST
 from periroi.wording import quote
-
-_FITTED = ("train", "val")
 
 
 def check_protocol(folder: Path, others: list[Path], world: str | None) -> Iterator[Finding]:
@@ -46,10 +45,10 @@ def _check_against(folder: Path, other: Path) -> Iterator[Finding]:
     home = folder.resolve().parent
     if (other.resolve().parent == home and (home / MANIFEST).is_file()) or on_disk.world_of(other) != "open":
         return
-    leaked = same_people(on_disk.identities_in(folder, ["test"]), on_disk.identities_in(other, _FITTED))
+    leaked = same_people(on_disk.identities_in(folder, ["test"]), on_disk.identities_in(other, FITTED_ON))
     if leaked.height:
         # If the other was made to test this one's models, only the reverse use would leak.
-        trained = on_disk.identities_in(folder, _FITTED)
+        trained = on_disk.identities_in(folder, FITTED_ON)
         planned = (
             _excluded(trained, other).height and same_people(on_disk.identities_in(other, ["test"]), trained).is_empty()
         )

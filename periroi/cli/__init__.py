@@ -45,4 +45,4 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="periroi")
 def main() -> None:
-    """Periocular recognition: from face photos to eye-corner regions and labelled manifests."""
+    """Periocular recognition: from face photos to eye crops, leak-free protocols, trained models and reports."""

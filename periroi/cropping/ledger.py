@@ -13,7 +13,7 @@ from pathlib import Path
 from periroi.cropping.job import Job, Outcome
 from periroi.datasets.record import Record
 from periroi.errors import PeriroiError
-from periroi.files import digest
+from periroi.files import digest, stamp_of
 from periroi.store import LEDGER
 
 _COMMIT_EVERY = 16
@@ -28,7 +28,7 @@ class Ledger:
 
     def job_for(self, root: Path, record: Record, settings: str) -> Job | None:
         """Return the work that a photo needs, or None where its outcome and crops still stand."""
-        recipe, stamp = digest(f"{settings}{record.hints}".encode())[:16], _stamp(root / record.source)
+        recipe, stamp = digest(f"{settings}{record.hints}".encode())[:16], stamp_of(root / record.source)
         query = "SELECT stamp, outcome FROM photos WHERE source = ? AND recipe = ?"
         row = self._database.execute(query, (_key(record.source), recipe)).fetchone()
         earlier = Outcome(*json.loads(row[1])) if row else None
@@ -93,11 +93,3 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
 
 def _key(source: str) -> bytes:
     return source.encode(errors="surrogatepass")
-
-
-def _stamp(path: Path) -> str:
-    try:
-        status = path.stat()
-    except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

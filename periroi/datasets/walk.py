@@ -1,11 +1,14 @@
 """Lists the images below a folder, and finds the metadata near it."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 
+from periroi.errors import PeriroiError
 from periroi.store import enclosing_dataset, is_dataset
 
+MAX_IMAGES = 10_000_000
 # Formats that cannot be decoded, such as HEIC and camera raw, are listed too, to be rejected by name.
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif"),
@@ -19,7 +22,10 @@ def list_images(root: Path) -> list[str]:
 
     Hidden files and periroi's own data sets are passed over. Links are followed, except in a circle.
     """
-    return sorted(_walk(root, "", {root.resolve()}))
+    images = sorted(itertools.islice(_walk(root, "", {root.resolve()}), MAX_IMAGES + 1))
+    if len(images) > MAX_IMAGES:
+        raise PeriroiError(f"{root} holds more than the limit of {MAX_IMAGES:,} images. Crop its folders one by one.")
+    return images
 
 
 def find_near(root: Path, places: Sequence[str], pattern: str) -> list[Path]:
@@ -40,5 +46,5 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
                 real = Path(entry).resolve()
                 if real not in above and not is_dataset(real):
                     yield from _walk(real, f"{prefix}{entry.name}/", above | {real})
-            elif PurePath(entry.name).suffix.lower() in SUFFIXES:
+            elif os.path.splitext(entry.name)[1].lower() in SUFFIXES:
                 yield prefix + entry.name

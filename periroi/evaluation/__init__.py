@@ -1,1 +1,1 @@
-"""Scores, metrics and their exports. `periroi.evaluating` puts them together."""
+"""Tests runs on a protocol: leaks, covariates, attributes, results and exports."""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from periroi.matchers import Arrays
+from periroi.scoring import Arrays
 
 
 def attribute_results(rows: pl.DataFrame, predicted: Arrays) -> dict[str, dict[str, float]]:

@@ -8,7 +8,7 @@ import polars as pl
 from periroi import manifest
 from periroi.crops import ADDED
 from periroi.errors import PeriroiError
-from periroi.evaluation.trials import Trials
+from periroi.scoring.trials import Trials
 from periroi.tables import ROW, as_numbers, column_name
 from periroi.values import PERSONAL
 

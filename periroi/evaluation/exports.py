@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from periroi.evaluation.trials import Pairs, Trials
+from periroi.evaluation.setups import trials_of
+from periroi.experiment import Experiment
+from periroi.scoring.trials import Pairs, Trials
 from periroi.tables import as_written, write_table
 
 _HEADER = b"probe_template_id,probe_key,probe_subject_id,bio_ref_template_id,bio_ref_subject_id,score\n"
 
 
-def class_names(rows: pl.DataFrame, by_eye: bool) -> pl.Series:
+def _class_names(rows: pl.DataFrame, by_eye: bool) -> pl.Series:
     """Both tools call a pair genuine when its ids are equal, so an id names a person or one of their eyes."""
     parts = ["population"] * (rows["population"].n_unique() > 1) + ["subject"] + ["side"] * by_eye
     return rows.select(pl.concat_str(parts, separator="-").str.strip_suffix("-")).to_series()
@@ -22,12 +24,13 @@ def class_names(rows: pl.DataFrame, by_eye: bool) -> pl.Series:
 
 @contextlib.contextmanager
 def score_writer(
-    folder: Path, trials: Trials, by_eye: bool, wanted: Sequence[tuple[str, str]]
+    folder: Path, trials: Trials, experiment: Experiment, wanted: Sequence[tuple[str, str]]
 ) -> Iterator[Callable[[Pairs], None]]:
     """Yield a function that appends pairs to the files of each wanted (view, score)."""
-    rows = trials.rows
+    # The open world never compares a person's two eyes, so there they need no ids of their own.
+    rows, by_eye = trials.rows, experiment.world == "closed" and experiment.classes == "eye"
     ids = as_written(
-        pl.DataFrame({"key": rows["path"].str.replace(r"^(\.\./)+", ""), "class": class_names(rows, by_eye)})
+        pl.DataFrame({"key": rows["path"].str.replace(r"^(\.\./)+", ""), "class": _class_names(rows, by_eye)})
     )
     with contextlib.ExitStack() as stack:
         files = {}
@@ -55,7 +58,17 @@ def score_writer(
         yield write
 
 
-def write_bob_protocol(
+def write_bob_protocols(folder: Path, experiment: Experiment, tests: list[Trials]) -> None:
+    """bob compares every probe with every enrolled class, so a pair list has no form there."""
+    by_eye = experiment.world == "open" or experiment.classes == "eye"
+    for number, (splits, test) in enumerate(zip(experiment.repeats, tests, strict=True), 1):
+        if experiment.listed is None:
+            groups = {"dev": trials_of(experiment, splits, "val"), "eval": test} if "val" in splits else {"dev": test}
+            place = folder / (f"repeat-{number}" if len(tests) > 1 else "default")
+            _write_bob_protocol(place, experiment.dataset, splits.get("train"), groups, by_eye)
+
+
+def _write_bob_protocol(
     folder: Path, dataset: Path, train: pl.DataFrame | None, groups: dict[str, Trials], by_eye: bool
 ) -> None:
     """Write bob's lists, with paths from the data set's folder. A class enrols its gallery; the other rows probe."""
@@ -64,7 +77,7 @@ def write_bob_protocol(
         return pl.DataFrame(
             {
                 "path": [Path(os.path.relpath(f, dataset)).as_posix() for f in rows["file"]],
-                "subject_id": class_names(rows, by_eye),
+                "subject_id": _class_names(rows, by_eye),
             }
         )
 

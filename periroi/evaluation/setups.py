@@ -1,9 +1,9 @@
 """The trials of a split, and the form that a matcher takes for them."""
 
 from periroi.errors import PeriroiError
-from periroi.evaluation.trials import Trials, closed_trials, listed_trials, open_trials
 from periroi.experiment import Experiment, Splits
 from periroi.matchers import Matcher
+from periroi.scoring.trials import Trials, closed_trials, listed_trials, open_trials
 
 
 def trials_of(experiment: Experiment, splits: Splits, split: str) -> Trials:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from periroi import store
-from periroi.evaluation.assessment import Assessment, Groups, Result
-from periroi.evaluation.trials import ONE, Trials
 from periroi.experiment import Experiment
 from periroi.rows import PERSON, read_manifest, read_rejected
+from periroi.scoring.assessment import Assessment, Groups
+from periroi.scoring.counting import Result
+from periroi.scoring.trials import ONE, Trials
 
 FORMAT_VERSION = 1
 EER_RULE = "where the ROC, linearly interpolated between its points, meets FMR = FNMR"

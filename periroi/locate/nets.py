@@ -3,17 +3,17 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 import platformdirs
 
 from periroi.errors import PeriroiError
 from periroi.files import replacing
 from periroi.images import Pixels
+from periroi.inference import onnx_session
 
 Net = Callable[[Pixels], np.ndarray]
 
@@ -79,18 +79,3 @@ def onnx_net(file: Path) -> Net:
         raise PeriroiError(f"The model {file} is damaged ({error}). Delete it and run again.") from None
     outputs = [session.get_outputs()[0].name]
     return lambda patches: session.run(outputs, {"patches": patches})[0]
-
-
-def onnx_session(
-    model: bytes, external: Mapping[str, np.ndarray] | None = None, plan_memory: bool = True
-) -> onnxruntime.InferenceSession:
-    """Each call runs on its caller's thread alone, so that results do not depend on the core count."""
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = plan_memory
-    options.log_severity_level = 3
-    if external:
-        buffers = [values.reshape(-1).view(np.uint8) for values in external.values()]
-        options.add_external_initializers_from_files_in_memory([*external], buffers, [*map(len, buffers)])
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -2,26 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+import polars as pl
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from periroi.crops import Crops
-
-Arrays = dict[str, np.ndarray]
-
-
-class Scorer(Protocol):
-    """Compares described crops. `names` are the scores that it gives; the last is its main one."""
-
-    @property
-    def names(self) -> tuple[str, ...]: ...
-
-    def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
-        """Return a float32 matrix for each name, of rows `a` against rows `b`. Higher is more alike."""
+from periroi.crops import Crops
+from periroi.scoring import Arrays, Scorer
 
 
 class Task(NamedTuple):
@@ -30,8 +17,8 @@ class Task(NamedTuple):
     A fit that takes long keeps its state in `folder`, and tells `progress` of itself.
     """
 
-    train: "Crops"
-    val: "Crops | None"
+    train: Crops
+    val: Crops | None
     world: str
     classes: str
     settings: Mapping[str, Any]
@@ -56,7 +43,7 @@ class Matcher(Scorer, Protocol):
     def about(self) -> dict[str, Any]:
         """Return what else run.json must keep."""
 
-    def describe(self, crops: "Crops") -> Arrays:
+    def describe(self, crops: Crops) -> Arrays:
         """Return arrays whose first axis is the crops."""
 
     def embed(self, described: Arrays) -> np.ndarray:
@@ -65,23 +52,5 @@ class Matcher(Scorer, Protocol):
     def predict(self, described: Arrays) -> Arrays:
         """Return each crop's likeliest value of each attribute that was learnt."""
 
-    def among(self, train: "pl.DataFrame", classes: str) -> "Matcher":
+    def among(self, train: pl.DataFrame, classes: str) -> "Matcher":
         """Return the matcher for a closed world, whose `train` rows are the first of those described."""
-
-
-class Cosine:
-    """Scores the unit vectors described under "embedding"."""
-
-    names: tuple[str, ...] = ("cosine",)
-
-    def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
-        return {"cosine": cosines(described["embedding"], a, b)}
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scale each row to length 1. A zero row stays zero, and so scores 0."""
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12), np.float32)
-
-
-def cosines(vectors: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors[a] @ vectors[b].T)

@@ -1,6 +1,6 @@
 """ADPR as a matcher. On the CPU it runs in onnxruntime, and so never imports torch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from periroi.crops import Crops
-from periroi.locate.nets import onnx_session
-from periroi.matchers import Arrays, Cosine, Task
+from periroi.inference import onnx_session
+from periroi.matchers import Task
 from periroi.parallel import map_threads
 from periroi.photo import read_crop
 from periroi.rows import class_labels
+from periroi.scoring import Arrays, Cosine
 
 if TYPE_CHECKING:
     import onnx
@@ -27,10 +28,16 @@ Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
 
 class Adpr(Cosine):
-    """Scores are cosines of the embeddings. In its own closed world, the main score is the softmax's."""
+    """Scores are cosines of the embeddings. In its own closed world, the main score is the softmax's.
 
-    def __init__(self, weights: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:
-        self._weights, self._about = dict(weights), dict(about)
+    There, `classes` holds the class of each training row, and a probe's score is that class's log-probability.
+    """
+
+    def __init__(
+        self, weights: Mapping[str, np.ndarray], about: Mapping[str, Any], classes: Sequence[int] = ()
+    ) -> None:
+        self._weights, self._about, self._classes = dict(weights), dict(about), np.array(classes, int)
+        self.names = ("cosine", "softmax") if classes else ("cosine",)
 
     @classmethod
     def fit(cls, task: Task) -> Self:
@@ -61,9 +68,15 @@ class Adpr(Cosine):
         for start, outputs in zip(starts, map_threads(run, starts, crops.workers), strict=True):
             for name, values in zip(names, outputs, strict=False):
                 if not start:
-                    described[name] = np.empty((len(files), values.shape[1]), np.float32)
-                described[name][start : start + _BATCH] = values
+                    described[name] = np.zeros((len(files), values.shape[1]), np.float32)
+                # Only probes need a figure for every class, and zeros that are never written take no memory.
+                if name != "classes" or start + _BATCH > len(self._classes):
+                    described[name][start : start + _BATCH] = values
         return described
+
+    def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
+        softmax = {"softmax": described["classes"][np.ix_(a, self._classes[b])]} if "softmax" in self.names else {}
+        return super().score(described, a, b) | softmax
 
     def embed(self, described: Arrays) -> np.ndarray:
         return described["embedding"]
@@ -78,7 +91,7 @@ class Adpr(Cosine):
         numbers = {label: number for number, label in enumerate(self._about["classes"])}
         labels = class_labels(train, classes)
         if "classes" in self._about["outputs"] and set(labels) <= numbers.keys():
-            return Softmax(self._weights, self._about, np.array([numbers[label] for label in labels]))
+            return Adpr(self._weights, self._about, [numbers[label] for label in labels])
         return self
 
     def as_onnx(self) -> "onnx.ModelProto":
@@ -113,16 +126,3 @@ class Adpr(Cosine):
         from periroi.matchers.adpr_fit import torch_network
 
         return torch_network(self.as_torch(), "classes" in self._about["outputs"], device)
-
-
-class Softmax(Adpr):
-    """Scores a probe against a training row by the log-probability of that row's class, given in `classes`."""
-
-    names = ("cosine", "softmax")
-
-    def __init__(self, weights: Mapping[str, np.ndarray], about: Mapping[str, Any], classes: np.ndarray) -> None:
-        super().__init__(weights, about)
-        self._classes = classes
-
-    def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
-        return super().score(described, a, b) | {"softmax": described["classes"][np.ix_(a, self._classes[b])]}

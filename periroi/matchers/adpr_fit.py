@@ -16,17 +16,18 @@ import adpr_model
 from adpr_model import ADPR, AdprError, Embedder, Recipe, Samples, Validation
 from adpr_model.hardware import choose_device, on_first_rank
 from adpr_model.steps import SOFT
-from periroi.crops import Crops
+from periroi.crops import Crops, hashed
 from periroi.errors import PeriroiError
-from periroi.evaluation.assessment import assess
-from periroi.evaluation.scores import score_metrics
-from periroi.evaluation.trials import ONE, open_trials
 from periroi.files import digest, replacing
-from periroi.matchers import Arrays, Cosine, Task, unit
+from periroi.matchers import Task
 from periroi.matchers.adpr import GRAPH
 from periroi.parallel import map_threads
 from periroi.photo import read_crop
 from periroi.rows import class_labels
+from periroi.scoring import Arrays, Cosine, unit
+from periroi.scoring.assessment import assess
+from periroi.scoring.tally import Tally
+from periroi.scoring.trials import ONE, open_trials
 
 MAX_VALUES = 100
 _BATCH = 32
@@ -123,7 +124,7 @@ def _numbers(cells: pl.Series, values: list[str]) -> np.ndarray:
 def _cached_pixels(crops: Crops, model: ADPR, progress: Callable[[Any], object]) -> Path:
     """Decode the crops at the model's size into one .npy file, unless an earlier run did."""
     files, left = crops.rows["file"], torch.tensor((crops.rows["side"] == "left").to_numpy())
-    key = f"{crops.size} {model.size} {model.mirror}\n{crops.rows.select('crop_hash', 'side').write_csv()}"
+    key = f"{crops.size} {model.size} {model.mirror}\n{hashed(crops.rows).select('crop_hash', 'side').write_csv()}"
     path = crops.cache / f"pixels-{digest(key.encode())[:32]}.npy"
 
     def decode(start: int) -> np.ndarray:
@@ -147,12 +148,10 @@ def _cached_pixels(crops: Crops, model: ADPR, progress: Callable[[Any], object])
 
 
 def _open_eer(val: Crops, seed: int) -> Callable[[np.ndarray, object], float]:
-    """Each epoch is judged on all pairs of up to about 8,000 crops."""
-    rows = dataclasses.replace(val, rows=val.rows.with_row_index("#at")).some_people(seed).rows
-    trials = open_trials(rows, seed)
+    trials = open_trials(val.rows, seed)
 
     def eer(embeddings: np.ndarray, _: object) -> float:
-        described = {"embedding": unit(embeddings[rows["#at"].to_numpy()])}
+        described = {"embedding": unit(embeddings)}
         return assess(trials, Cosine(), described, workers=val.workers).results[ONE]["cosine"].metrics.eer
 
     return eer
@@ -161,4 +160,7 @@ def _open_eer(val: Crops, seed: int) -> Callable[[np.ndarray, object], float]:
 def _closed_eer(labels: np.ndarray, _: np.ndarray, classes: np.ndarray | None) -> float:
     assert classes is not None
     genuine = labels[:, None] == np.arange(classes.shape[1])
-    return score_metrics(classes[genuine], classes[~genuine]).eer
+    tally = Tally(classes[genuine], classes[:_BATCH].ravel())
+    for start in range(0, len(classes), 1024):
+        tally.add(classes[start : start + 1024][~genuine[start : start + 1024]])
+    return tally.metrics().eer

@@ -1,5 +1,6 @@
 """HOG, LBP and SIFT, fused at score level (Padole and Proença 2012, sections 4 and 5.1)."""
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Mapping
@@ -8,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from periroi.crops import Crops
+from periroi.crops import Crops, some_people
 from periroi.errors import PeriroiError
-from periroi.evaluation.trials import ONE, open_trials
-from periroi.matchers import Arrays, Task, cosines, unit
+from periroi.matchers import Task
 from periroi.matchers.cache import descriptors_of
 from periroi.matchers.sift import match_scores
+from periroi.scoring import Arrays, cosines, unit
+from periroi.scoring.trials import ONE, open_trials
 
 _HISTOGRAMS = ("hog", "lbp")
 _MOST_PAIRS = 20_000  # Of each kind, for the fusion's few weights.
@@ -52,7 +54,7 @@ class Baseline(Separate):
         from sklearn.neural_network import MLPRegressor
 
         seed = task.settings["seed"]
-        train = task.train.some_people(seed)
+        train = dataclasses.replace(task.train, rows=some_people(task.train.rows, seed))
         found = descriptors_of(train)
         weights = {name: np.mean([getattr(d, name) for d in found], 0) for name in _HISTOGRAMS}
         separate, rng = Separate(weights), np.random.default_rng(seed)

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from periroi.crops import Crops
+from periroi.crops import Crops, hashed
 from periroi.errors import PeriroiError
 from periroi.matchers.descriptors import VERSION, Descriptors, describe
 from periroi.parallel import map_threads
@@ -15,7 +15,7 @@ _COMMIT_EVERY = 500
 
 def descriptors_of(crops: Crops) -> list[Descriptors]:
     """Return the descriptors of each row. The cache is keyed by the crop's bytes, so it is never out of date."""
-    keys = [f"{VERSION} {crops.size} {crop_hash}" for crop_hash in crops.rows["crop_hash"]]
+    keys = [f"{VERSION} {crops.size} {crop_hash}" for crop_hash in hashed(crops.rows)["crop_hash"]]
     path = crops.cache / "descriptors.sqlite"
     crops.cache.mkdir(exist_ok=True)
     try:

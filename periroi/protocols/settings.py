@@ -8,6 +8,7 @@ from periroi.choices import CLASSES, WORLDS, check_choice
 from periroi.errors import PeriroiError
 from periroi.protocols.filters import parse_filter
 
+FITTED_ON = ("train", "val")
 SPLITS = ("train", "val", "test")
 MAX_REPEATS = 100
 

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from periroi.evaluation.assessment import Result
+from periroi.scoring.counting import Result
 
 Labelled = Sequence[tuple[str, Result]]
 

@@ -7,12 +7,12 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from periroi.evaluation.assessment import Mistake
-from periroi.evaluation.curves import FMRS
 from periroi.evaluation.study import EER_RULE, Line, Outcome, Study
-from periroi.evaluation.trials import BOTH, ONE, VIEWS
 from periroi.reports import pictures, plots
 from periroi.reports.pages import write_page
+from periroi.scoring.assessment import Mistake
+from periroi.scoring.curves import FMRS
+from periroi.scoring.trials import BOTH, ONE, VIEWS
 
 _VIEWS = {ONE: "One eye", BOTH: "Both eyes"}
 _FIGURES = {"eer": "EER", "auc": "AUC", **{f"fnmr@{x:g}": f"FNMR at {100 * x:g}% FMR" for x in FMRS}}

@@ -12,12 +12,12 @@ from periroi import store
 from periroi.choices import FMR, MANIFESTS
 from periroi.crops import Crops
 from periroi.errors import PeriroiError, reporting_io
-from periroi.evaluation.decisions import Tail, threshold_at
-from periroi.evaluation.trials import BOTH, ONE
-from periroi.files import AnyPath, digest, replacing
-from periroi.matchers import Arrays
+from periroi.files import AnyPath, digest, replacing, stamp_of
 from periroi.rows import PERSON
 from periroi.runs import WEIGHTS, Fit, Run, load_run
+from periroi.scoring import Arrays
+from periroi.scoring.decisions import Tail, threshold_at
+from periroi.scoring.trials import BOTH, ONE
 from periroi.using.inputs import dataset_crops, image_crops
 
 _BLOCK = 256
@@ -176,7 +176,7 @@ def _gallery(run: Run, repeat: int, crops: Crops) -> Arrays:
     if run.description["kind"] != "adpr":
         return matcher.describe(crops)
     path = crops.cache / f"gallery-{run.description['files'][WEIGHTS][:32]}-{repeat}.safetensors"
-    key = digest(crops.rows.select("crop_hash", "side").write_csv().encode())
+    key = digest(crops.rows.select("file", "side", pl.Series(map(stamp_of, crops.rows["file"]))).write_csv().encode())
     with suppress(OSError, KeyError, safetensors.SafetensorError):
         return {"embedding": safetensors.numpy.load_file(path)[key]}
     embeddings = matcher.describe(crops)["embedding"]

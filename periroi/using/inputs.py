@@ -12,7 +12,7 @@ from periroi.choices import IMAGES, MIN_CONFIDENCE, check_choice
 from periroi.cropping.eyes import locate
 from periroi.cropping.recut import LEAST_COVERAGE
 from periroi.cropping.settings import Settings
-from periroi.crops import Crops, files_of, hashed, origin_of
+from periroi.crops import Crops, origin_of, with_files
 from periroi.datasets.folders import side_in_name
 from periroi.errors import PeriroiError, Rejected
 from periroi.files import AnyPath
@@ -33,7 +33,7 @@ def dataset_crops(run: Run, manifest: Path, photos: AnyPath | None, workers: int
         raise PeriroiError(f"{manifest} has no rows.")
     named = {path: side_in_name(path) or "" for path in rows.filter(side="")["path"]}
     rows = rows.with_columns(filled("side", pl.col("path").replace(named)))
-    rows = hashed(rows.with_columns(file=files_of(rows["path"], manifest.parent)))
+    rows = with_files(rows, manifest.parent)
     dataset = store.enclosing_dataset(Path(rows["file"][0])) or manifest.resolve().parent
     return origin_of(dataset, photos).crops(rows, run.roi, workers, run.narrower, device)
 
@@ -50,7 +50,7 @@ def image_crops(run: Run, image: AnyPath, input: str | None, photos: AnyPath | N
             if (rows := _listed(run, path.resolve(), photos)) is None:
                 is_crop = input == "crops" or (not input and (photo.width, photo.height) == roi.size)
                 eyes = _as_crop(photo, path) if is_crop else _cut(run, photo, path, input, Path(folder))
-                rows = hashed(pl.DataFrame({"side": [*eyes], "file": [*map(str, eyes.values())]}))
+                rows = pl.DataFrame([{"side": side, "file": str(file), "crop_hash": ""} for side, file in eyes.items()])
         except Rejected as fault:
             raise PeriroiError(f"{image}: {fault}.") from None
         yield Crops(rows, roi.size, Path(folder), workers=1)
@@ -61,7 +61,7 @@ def _listed(run: Run, path: Path, photos: AnyPath | None) -> pl.DataFrame | None
     if not (dataset := store.enclosing_dataset(path)) or not (dataset / store.MANIFEST).is_file():
         return None
     rows = read_manifest(dataset / store.MANIFEST).filter(path=path.relative_to(dataset).as_posix()).head(1)
-    rows = hashed(rows.with_columns(file=pl.lit(str(path))))
+    rows = with_files(rows, dataset)
     return origin_of(dataset, photos).crops(rows, run.roi, 1, run.narrower).rows if rows.height else None
 
 

@@ -1,4 +1,4 @@
-"""Metrics for anybody's scores."""
+"""Metrics for anybody's scores or embeddings."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +8,12 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from periroi.errors import PeriroiError
-from periroi.evaluation.tally import Metrics, Tally
 from periroi.files import AnyPath
 from periroi.parallel import map_threads
+from periroi.scoring import Cosine, unit
+from periroi.scoring.assessment import assess
+from periroi.scoring.tally import Metrics, Tally
+from periroi.scoring.trials import ONE, open_trials
 from periroi.tables import ROW, numbers, read_table
 from periroi.wording import some
 
@@ -34,6 +37,28 @@ def score_metrics(genuine: ArrayLike, impostor: ArrayLike) -> Metrics:
     tally = Tally(same, different)
     tally.add(different)
     return tally.metrics()
+
+
+def embedding_metrics(
+    embeddings: ArrayLike, subjects: ArrayLike, *, seed: int = 0, workers: int | None = None
+) -> Metrics:
+    """Return the metrics of the cosines of all pairs of rows. Each row counts as a photograph of its own."""
+    vectors, names = np.asarray(embeddings, np.float32), pl.Series(np.asarray(subjects).astype(str).ravel())
+    if vectors.ndim != 2 or len(vectors) != len(names) or not vectors.size or not np.isfinite(vectors).all():
+        raise PeriroiError(
+            f"Pass a finite row for each of the {len(names):,} subjects, not an array of {vectors.shape}."
+        )
+    row, empty = (
+        pl.int_range(pl.len()).cast(pl.String),
+        ("population", "source_hash", "side", "session", "gender", "ethnicity"),
+    )
+    rows = pl.DataFrame({"subject": names}).with_columns(
+        *(pl.lit("").alias(name) for name in empty), path=row, photo=row
+    )
+    assessment = assess(
+        open_trials(rows, seed, tile=1024), Cosine(), {"embedding": unit(vectors)}, seed, workers=workers
+    )
+    return assessment.results[ONE]["cosine"].metrics
 
 
 def metrics(scores: AnyPath, *, distances: bool = False, seed: int = 0) -> FileMetrics:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from periroi.evaluation import curves
+from periroi.scoring import curves
 
 RESAMPLES = 1000
 MAX_RANK = 100

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from periroi.evaluation.trials import VIEWS, Trials
-from periroi.matchers import Arrays, Scorer
 from periroi.parallel import map_threads
+from periroi.scoring import Arrays, Scorer
+from periroi.scoring.trials import VIEWS, Trials
 
 Tail = list[list[float]]  # Pairs of a rate, rising, and the score that impostors exceed at that rate.
 

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.matchers import Arrays
 from periroi.protocols.groups import keys_of, lots
 from periroi.protocols.pairs import occasion, open_pairs
+from periroi.scoring import Arrays
 
 ONE, BOTH = VIEWS = ("one_eye", "both_eyes")
 MAX_GENUINE = 20_000_000
