@@ -3,7 +3,7 @@
 Usage: python benchmarks/commands.py SHARED [SECTION...]
 
 Each interface starts from an empty folder, and each call is a process of its own. Training is one
-epoch, and the ablation one epoch of one seed at 48x36.
+epoch, and the ablation one epoch of one seed at 48x36. `tenfold` runs only when it is named.
 """
 
 import os
@@ -14,10 +14,10 @@ from pathlib import Path
 from common import CLI, WORK, arguments, peaks
 
 
-def calls(name):
+def calls(folder):
     """Return each command's name, arguments and options."""
-    photos, run = str(SHARED / "data" / name), "runs/adpr"
-    a, b = map(str, sorted(Path(photos).glob("*/*.jpg"))[:2])
+    photos, name, run = str(folder), folder.name, "runs/adpr"
+    a, b = map(str, sorted(folder.glob("*/*.jpg"))[:2])
     return [
         ("crop", [photos], {"labels": f"{photos}-labels.csv"}),
         ("inspect", [name], {}),
@@ -26,11 +26,13 @@ def calls(name):
         ("baseline", [name], {}),
         ("train", [name], {"epochs": 1}),
         ("evaluate", [run, "runs/baseline"], {"out": "report"}),
+        ("evaluate", [run], {"scores": "none"}),
         ("metrics", ["report/scores/adpr/cosine-one_eye/bob.csv"], {}),
         ("ablate", [name], {"epochs": 1, "seeds": 1, "size": (48, 36)}),
         ("embed", [run, name], {}),
         ("compare", [run, a, b], {}),
         ("identify", [run, a], {"gallery": name}),
+        ("identify", [run, b], {"gallery": name}),
         ("export", [run], {}),
     ]
 
@@ -44,26 +46,40 @@ def by_api(command, words, options):
     return sys.executable, "-c", f"import periroi; periroi.{command}(*{words!r}, **{options!r})"
 
 
-def walk_through(name):
-    for interface in by_cli, by_api:
-        shutil.rmtree(folder := WORK / interface.__name__, ignore_errors=True)
+def walk_through(photos, interfaces=(by_cli, by_api)):
+    for interface in interfaces:
+        shutil.rmtree(folder := WORK / f"{photos.name}-{interface.__name__}", ignore_errors=True)
         folder.mkdir(parents=True)
         os.chdir(folder)
-        for call in calls(name):
-            took, memory, _ = peaks(*interface(*call))
-            print(f"{name} {call[0]} {interface.__name__}: {took:.1f} s, {memory:.0f} MB", flush=True)
+        for command, words, options in calls(photos):
+            if command != "metrics" or Path(words[0]).exists():  # A large test exports no scores.
+                took, memory, _ = peaks(*interface(command, words, options))
+                print(f"{photos.name} {command} {interface.__name__}: {took:.1f} s, {memory:.0f} MB", flush=True)
 
 
 def small():
-    walk_through("london")
+    walk_through(SHARED / "data/london")
 
 
 def large():
-    walk_through("lfw")
+    walk_through(SHARED / "data/lfw")
+
+
+def tenfold():
+    """Ten copies of LFW's people. A changed entry in the JPEG's quantisation table gives each copy its own pixels."""
+    folder, (header, *labels) = WORK / "tenfold", (SHARED / "data/lfw-labels.csv").read_text().splitlines()
+    for photo in SHARED.glob("data/lfw/*/*.jpg"):
+        data = bytearray(photo.read_bytes())
+        for copy in range(10):
+            data[data.index(b"\xff\xdb") + 10] += 1
+            (person := folder / f"{copy}{photo.parent.name}").mkdir(parents=True, exist_ok=True)
+            (person / photo.name).write_bytes(data)
+    Path(f"{folder}-labels.csv").write_text("\n".join([header, *(f"{n}{row}" for n in range(10) for row in labels)]))
+    walk_through(folder, [by_cli])
 
 
 if __name__ == "__main__":
-    options, sections = arguments(__doc__, small, large)
+    options, sections = arguments(__doc__, small, large, optional=[tenfold])
     SHARED = options.shared
     for section in sections:
         section()

@@ -35,13 +35,23 @@ def cropped(shared, data, reference="corners"):
     return periroi.crop(shared / "data" / data, **options)
 
 
-def arguments(usage, *sections):
+def repeated(name, files):
+    """Return a folder that holds each (source, path in the folder) of `files`."""
+    folder = WORK / name
+    if not folder.exists():
+        for source, target in files:
+            (folder / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / target)
+    return folder
+
+
+def arguments(usage, *sections, optional=()):
     """Parse SHARED [--odd] [SECTION...]. Return the options, and the sections to run."""
-    named = {section.__name__: section for section in sections}
+    named = {section.__name__: section for section in (*sections, *optional)}
     parser = argparse.ArgumentParser(description=usage, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shared", type=lambda text: Path(text).resolve())
     parser.add_argument("--odd", action="store_true", help="accuracy.py only: use the training people")
-    parser.add_argument("sections", nargs="*", default=list(named), help=", ".join(named))
+    parser.add_argument("sections", nargs="*", default=[*named][: len(sections)], help=", ".join(named))
     options = parser.parse_intermixed_args()
     return options, [named[name] for name in options.sections]
 

@@ -1,17 +1,14 @@
-"""Time whole periroi processes beside their peers, and watch their memory.
+"""Time whole periroi processes beside their peers.
 
 Usage: python benchmarks/speed.py SHARED [SECTION...]
 """
 
-import shutil
 import statistics
 import sys
 import time
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-from common import CLI, OUT, WORK, arguments, lookalikes, median, peaks, seconds
+from common import CLI, OUT, arguments, lookalikes, median, repeated, seconds
 
 import periroi
 
@@ -70,28 +67,6 @@ def start_up():
     print(f"find_eyes on a 1350x1350 file: {1000 * statistics.median(times):.1f} ms")
 
 
-def repeated(name, files):
-    """Return a folder that holds each (source, path in the folder) of `files`."""
-    folder = WORK / name
-    if not folder.exists():
-        for source, target in files:
-            (folder / target).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, folder / target)
-    return folder
-
-
-def memory():
-    photos = sorted(SHARED.glob("data/lfw/*/*.jpg"))
-    for count in 5000, 50_000:
-        folder = repeated(f"photos-{count}", ((photos[n % len(photos)], f"{n // 10}/{n}.jpg") for n in range(count)))
-        shutil.rmtree(OUT, ignore_errors=True)
-        print(
-            "{:,} photos: {:.0f} s, main process {:.0f} MB, largest worker {:.0f} MB".format(
-                count, *peaks(*crop(folder))
-            )
-        )
-
-
 def ubi():
     """The look-alikes are repeated, under new classes, to the real sets' size."""
     for name, copies in ("ubipr", 28), ("ubiris", 23):
@@ -103,43 +78,8 @@ def ubi():
         print(f"{name}: {ours:.1f} s, decoding and writing alone {least:.1f} s: {ours / least:.2f} times as long")
 
 
-def invented(count):
-    """Write a data set of `count` rows, 20 a person, whose other cells repeat real ones."""
-    shutil.rmtree(OUT, ignore_errors=True)
-    manifest = periroi.crop(SHARED / "data/london", labels=SHARED / "data/london-labels.csv", manifests=OUT).manifest
-    real, row = pl.read_csv(manifest, infer_schema=False), np.arange(count)
-    photo, person = pl.Series(row // 2).cast(pl.String), pl.Series(row // 20).cast(pl.String)
-    source = "person_" + person + "/photo_" + photo + ".jpg"
-    real[row % real.height].with_columns(
-        real.select("gender", "ethnicity")[row // 20 % real.height],
-        source=source,
-        photo=source,
-        subject="person_" + person,
-        source_hash=photo.hash().cast(pl.String).str.pad_start(64, "f"),
-        path=pl.col("path") if count <= 100_000 else "crops/" + source + "-0123456789-" + pl.col("side") + ".png",
-    ).write_csv(manifest)
-
-
-def tables():
-    def report(title, *command):
-        print("{}: {:.1f} s, {:.0f} MB".format(title, *peaks(*command)))
-
-    for count in 10_000, 100_000:
-        invented(count)
-        report(f"inspect, {count:,} rows", CLI, "inspect", "london", "--manifests", OUT)
-        print(f"  the page is {(OUT / 'london/inspect.html').stat().st_size / 1e6:.1f} MB")
-    for count in 200_000, 1_000_000:
-        invented(count)
-        for world in "open", "closed":
-            report(
-                f"protocol, {world}, {count:,} rows", CLI, "protocol", "london", "--world", world, "--manifests", OUT
-            )
-        report("  open, through the API", *api("protocol", "london"))
-        report("  check of the manifest and both, with every crop missing", *api("check", "london"))
-
-
 if __name__ == "__main__":
-    options, sections = arguments(__doc__, start_up, lfw, frgc, others, ubi, memory, tables)
+    options, sections = arguments(__doc__, start_up, lfw, frgc, others, ubi)
     SHARED = options.shared
     periroi.find_eyes(SHARED / "data/imm/01/01-1m.jpg")  # Fills the model cache.
     for section in sections:
