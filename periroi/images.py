@@ -5,7 +5,7 @@ import re
 import stat
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "WEBP", "GIF", "JPEG2000", "AVIF
 
 # libjpeg only warns of these faults, and fills what it could not decode with grey.
 _LOST_PIXELS = re.compile("premature end|bad huffman|bad arithmetic|instead of RST", re.IGNORECASE)
+_LESS_ROW_ABOVE = 2  # The number of PNG's "Up" filter.
 _TOO_LARGE = f"the limit is {MAX_PIXELS // 10**6} megapixels; shrink the image first"
 
 
@@ -80,11 +81,27 @@ class ImageFile:
 def encode_png(pixels: Pixels) -> bytes:
     """Return RGB pixels as a PNG file. ISA-L compresses it several times faster than libpng's zlib."""
     height, width, _ = pixels.shape
-    rows = np.full((height, 1 + 3 * width), 2, np.uint8)  # Filter 2: each row less the one above.
+    rows = np.full((height, 1 + 3 * width), _LESS_ROW_ABOVE, np.uint8)
     rows[:, 1:] = pixels.reshape(height, -1)
     rows[1:, 1:] -= pixels.reshape(height, -1)[:-1]
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    chunks = header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND"
+    return _png((width, height), isal_zlib.compress(rows.data, 1))
+
+
+def decode_own_png(data: bytes, size: tuple[int, int]) -> Pixels | None:
+    """Undo `encode_png`, in half Pillow's time. Return None for a file that it did not write at `size`."""
+    (width, height), packed = size, data[41:-16]
+    if data != _png(size, packed):
+        return None
+    with suppress(isal_zlib.error, ValueError):
+        unpacked = isal_zlib.decompressobj().decompress(packed, height * (1 + 3 * width))
+        rows = np.frombuffer(unpacked, np.uint8).reshape(height, 1 + 3 * width)
+        if (rows[:, 0] == _LESS_ROW_ABOVE).all():
+            return rows[:, 1:].cumsum(0, np.uint8).reshape(height, width, 3)
+    return None
+
+
+def _png(size: tuple[int, int], packed: bytes) -> bytes:
+    chunks = b"IHDR" + struct.pack(">IIBBBBB", *size, 8, 2, 0, 0, 0), b"IDAT" + packed, b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk)) for chunk in chunks
     )

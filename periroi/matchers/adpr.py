@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from adpr_model import ADPR
 
 GRAPH = "graph"  # The ONNX graph is kept among the weights as bytes. It names them as its external data.
-_BATCH = 32
+_BATCH = 64
 _MANY = 2000  # Crops, from which rewriting the convolutions saves more time than it takes.
 
 Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]

@@ -18,7 +18,7 @@ from periroi.scoring import Arrays, cosines, unit
 from periroi.scoring.trials import ONE, open_trials
 
 _HISTOGRAMS = ("hog", "lbp")
-_MOST_PAIRS = 20_000  # Of each kind, for the fusion's few weights.
+_MOST_CROPS, _MOST_PAIRS = 3000, 20_000  # These are plenty for two means and the fusion's few weights.
 
 
 class Separate:
@@ -54,7 +54,7 @@ class Baseline(Separate):
         from sklearn.neural_network import MLPRegressor
 
         seed = task.settings["seed"]
-        train = dataclasses.replace(task.train, rows=some_people(task.train.rows, seed))
+        train = dataclasses.replace(task.train, rows=some_people(task.train.rows, seed, _MOST_CROPS))
         found = descriptors_of(train)
         weights = {name: np.mean([getattr(d, name) for d in found], 0) for name in _HISTOGRAMS}
         separate, rng = Separate(weights), np.random.default_rng(seed)
