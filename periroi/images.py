@@ -92,7 +92,7 @@ def decode_own_png(data: bytes, size: tuple[int, int]) -> Pixels | None:
     (width, height), packed = size, data[41:-16]
     if data != _png(size, packed):
         return None
-    with suppress(isal_zlib.error, ValueError):
+    with suppress(isal_zlib.error, ValueError):  # type: ignore[arg-type]
         unpacked = isal_zlib.decompressobj().decompress(packed, height * (1 + 3 * width))
         rows = np.frombuffer(unpacked, np.uint8).reshape(height, 1 + 3 * width)
         if (rows[:, 0] == _LESS_ROW_ABOVE).all():
