@@ -37,7 +37,8 @@ def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
         *(pl.col(name).replace(_spellings(rows[name])) for name in ("side", *PERSONAL)),
         pl.col("subject").replace([name for name in rows["subject"].unique() if not clean_label("subject", name)], ""),
     )
-    for column, bad in ("path", pl.col("path") == ""), ("side", ~pl.col("side").is_in(["left", "right", ""])):
+    no_file = (pl.col("path") == "") | pl.col("path").str.contains("\0", literal=True)
+    for column, bad in ("path", no_file), ("side", ~pl.col("side").is_in(["left", "right", ""])):
         if (wrong := rows.filter(bad)).height:
             needs = "the crop's file" if column == "path" else "left or right"
             raise PeriroiError(f"{path}, row {wrong[ROW][0]}: {column} is {wrong[column][0]!r}; it must be {needs}.")

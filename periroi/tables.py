@@ -45,6 +45,8 @@ def read_table(
             f"{path} needs a header row with {needs}. " + (f"It starts: {first!r}" if first else "It is empty.")
         )
     line, _, separator, names = min(headers)
+    if len(names) > MAX_COLUMNS:
+        raise PeriroiError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns. Remove those not needed.")
     if repeated := next((name for name in names if name and names.count(name) > 1), None):
         raise PeriroiError(f"{path} has two columns named {repeated!r}. Rename or remove one.")
 
@@ -59,6 +61,7 @@ def read_table(
             skip_lines=line,
             schema=dict.fromkeys(names, pl.String),
             missing_columns="insert",
+            extra_columns="ignore",
             truncate_ragged_lines=True,
             raise_if_empty=False,
             eol_char="\n" if "\n" in head else "\r",
@@ -148,7 +151,8 @@ def _find_header(
     """Return the header's last line, minus its column count, the separator and the names."""
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
     for row in reader:
-        names = [column_name(cell) for cell in row[:MAX_COLUMNS]]
+        too_wide = any(row[MAX_COLUMNS:])  # Excel can pad rows with thousands of empty cells.
+        names = [column_name(cell) for cell in row[: MAX_COLUMNS + too_wide]]
         for alias, name in aliases.items():
             if alias in names and name not in names:
                 names[names.index(alias)] = name

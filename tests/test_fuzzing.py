@@ -94,3 +94,16 @@ def test_only_clear_errors_come_out(case):
                 assert rows(summary.manifest) or rows(summary.folder / "rejected.csv")
 
     survives()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("path,subject\na\0.png,1\n", "row 2: path"),
+        ("path,subject" + "".join(f",c{n}" for n in range(1200)) + "\na.png" + ",1" * 1201, "1,000 columns"),
+    ],
+    ids=["zero byte", "too wide"],
+)
+def test_a_manifest_that_cannot_be_used_names_the_cause(text, cause):
+    with pytest.raises(periroi.PeriroiError, match=cause):
+        periroi.inspect(write("own/manifest.csv", text))

@@ -156,3 +156,12 @@ def test_landmarks_that_give_no_region_are_rejected(photos):
 def test_bad_landmarks_are_explained(photos, lines, message):
     with pytest.raises(periroi.PeriroiError, match=re.escape(message)):
         periroi.crop(photos, landmarks=write("eyes.csv", HEADER + lines))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,b\n1,2,,,,\n3,4\n", "a,b\n1,2\n3,4,,,,\n", f"a,b{',' * 16382}\n1,2{',' * 16382}\n3,4"],
+    ids=["first row", "last row", "whole sheet"],
+)
+def test_empty_cells_past_the_header_make_no_difference(text):
+    assert read_table(write("t.csv", text), {"a"}.issubset, "a").select("a", "b").rows() == [("1", "2"), ("3", "4")]
