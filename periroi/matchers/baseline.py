@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from periroi.crops import Crops, some_people
 from periroi.errors import PeriroiError
 from periroi.matchers import Task
 from periroi.matchers.cache import descriptors_of
+from periroi.matchers.fusion import fit_fusions, fused
 from periroi.matchers.sift import match_scores
 from periroi.scoring import Arrays, cosines, unit
 from periroi.scoring.trials import ONE, open_trials
@@ -49,10 +49,6 @@ class Baseline(Separate):
 
     @classmethod
     def fit(cls, task: Task) -> Self:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.neural_network import MLPRegressor
-
         seed = task.settings["seed"]
         train = dataclasses.replace(task.train, rows=some_people(task.train.rows, seed, _MOST_CROPS))
         found = descriptors_of(train)
@@ -60,18 +56,7 @@ class Baseline(Separate):
         separate, rng = Separate(weights), np.random.default_rng(seed)
         kinds = _training_pairs(train, separate, separate.describe(train))
         kinds = [pairs[rng.choice(len(pairs), _MOST_PAIRS, replace=len(pairs) < _MOST_PAIRS)] for pairs in kinds]
-        scores, genuine = np.vstack(kinds).astype(float), np.repeat([1, 0], _MOST_PAIRS)
-
-        centre, scale = scores.mean(0), np.maximum(scores.std(0), 1e-6)
-        scores = (scores - centre) / scale
-        linear = LogisticRegression().fit(scores, genuine)
-        mlp = MLPRegressor(hidden_layer_sizes=(3,), activation="logistic", solver="lbfgs", alpha=0.1, random_state=seed)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            mlp.fit(scores, genuine)  # 200 steps are plenty for 16 weights.
-        weights |= {"centre": centre, "scale": scale, "linear": linear.coef_[0], "linear_bias": linear.intercept_}
-        weights |= dict(
-            zip(("hidden", "output", "hidden_bias", "output_bias"), mlp.coefs_ + mlp.intercepts_, strict=True)
-        )
+        weights |= fit_fusions(np.vstack(kinds).astype(float), np.repeat([1, 0], _MOST_PAIRS), seed)
         return cls({name: np.ascontiguousarray(value, np.float32) for name, value in weights.items()})
 
     @classmethod
@@ -95,14 +80,8 @@ class Baseline(Separate):
         return self
 
     def score(self, described: Arrays, a: np.ndarray, b: np.ndarray) -> Arrays:
-        scores, w = super().score(described, a, b), self._weights
-        standard = (np.dstack([scores[name] for name in Separate.names]) - w["centre"]) / w["scale"]
-        hidden = 0.5 + 0.5 * np.tanh((standard @ w["hidden"] + w["hidden_bias"]) / 2)
-        fused = {
-            "linear": standard @ w["linear"] + w["linear_bias"],
-            "mlp": hidden @ w["output"][:, 0] + w["output_bias"],
-        }
-        return scores | fused
+        scores = super().score(described, a, b)
+        return scores | fused(np.dstack([scores[name] for name in Separate.names]), self._weights)
 
 
 def _training_pairs(train: Crops, scorer: Separate, described: Arrays) -> list[np.ndarray]:
