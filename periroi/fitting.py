@@ -28,7 +28,7 @@ from periroi.roi import Roi
 from periroi.rows import IDENTITY, people, relative
 from periroi.scoring.assessment import assess
 from periroi.scoring.decisions import impostor_tails
-from periroi.scoring.trials import ONE, open_trials
+from periroi.scoring.trials import ONE
 from periroi.wording import command
 
 _MOST_FOR_DECISIONS = 3000  # Crops, which give about two million pairs.
@@ -193,8 +193,7 @@ class Fitting:
         }
 
         rows = some_people(trials.rows.with_row_index("#at").tail(splits["val"].height), seed, _MOST_FOR_DECISIONS)
-        sample = {name: values[rows["#at"].to_numpy()] for name, values in described.items()}
-        tails = impostor_tails(open_trials(rows, seed), matcher, sample, self.workers)
+        tails = impostor_tails(rows, matcher, described, self.workers)
         return runs.Fit(matcher, thresholds, tails), {name: r.metrics.eer for name, r in views[ONE].items()}
 
     def _summary(self, matcher: Matcher, eers: dict[str, float], up_to_date: bool) -> RunSummary:

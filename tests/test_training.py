@@ -205,6 +205,14 @@ def test_identify_names_a_known_person_and_nobody_for_a_stranger(project):
     assert (own.photo, own.score, own.match) == (parts["test"][0]["photo"], pytest.approx(1, abs=1e-5), True)
 
 
+def test_a_gallerys_own_pairs_make_up_for_a_small_val(project):
+    probe = Path("manifests/a", rows("manifests/a/manifest.csv")[0]["path"])
+    gallery = write_rows("manifests/a/others.csv", rows("manifests/a/manifest.csv")[8:])
+    found = periroi.identify("runs/baseline", probe, gallery=gallery, workers=1)
+    impostor_pairs = 2 * (60 * 59 // 2 - 15 * 6)  # Both sides of 15 people's 4 photos.
+    assert (found.subject, found.fmr) == (None, pytest.approx(60 / (impostor_pairs + 1)))
+
+
 def test_a_gallery_is_embedded_once_until_it_changes(project, monkeypatch):
     table, counts, describe = rows("manifests/a/manifest.csv"), [], Adpr.describe
     monkeypatch.setattr(Adpr, "describe", lambda self, crops: counts.append(crops.rows.height) or describe(self, crops))

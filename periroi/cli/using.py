@@ -105,8 +105,8 @@ def _identification(summary: "periroi.Identification") -> Iterator[str]:
     if summary.fmr is None:
         yield _NO_VAL
         return
-    risk = f"a stranger matches somebody here with a chance of up to {100 * summary.fmr:.3g}%"
-    yield f"Identified: {summary.subject or 'nobody'}. Going by val, {risk}."
+    risk = f"A stranger matches somebody here with a chance of about {100 * summary.fmr:.3g}%."
+    yield f"Identified: {summary.subject or 'nobody'}. {risk}"
     yield from [_CLOSED] * (summary.world == "closed")
 
 

@@ -3,16 +3,21 @@
 import functools
 
 import numpy as np
+import polars as pl
 
 from periroi.parallel import map_threads
 from periroi.scoring import Arrays, Scorer
-from periroi.scoring.trials import VIEWS, Trials
+from periroi.scoring.trials import VIEWS, open_trials
 
 Tail = list[list[float]]  # Pairs of a rate, rising, and the score that impostors exceed at that rate.
 
 
-def impostor_tails(trials: Trials, scorer: Scorer, described: Arrays, workers: int | None) -> dict[str, Tail]:
-    """Return the main score's tail by view. A new impostor beats the k-th highest of n with chance k / (n + 1)."""
+def impostor_tails(rows: pl.DataFrame, scorer: Scorer, described: Arrays, workers: int | None) -> dict[str, Tail]:
+    """Return the main score's tail by view, over `rows`, whose column #at is their place in `described`.
+
+    A new impostor beats the k-th highest of n with chance k / (n + 1).
+    """
+    trials, described = open_trials(rows, 0), {name: kept[rows["#at"].to_numpy()] for name, kept in described.items()}
     compare, main = functools.partial(scorer.score, described), scorer.names[-1]
     scores: dict[str, list[np.ndarray]] = {view: [] for view in VIEWS}
     for found in map_threads(lambda tile: [*tile.run(compare)], trials.tiles, workers):

@@ -10,17 +10,18 @@ import safetensors.numpy
 
 from periroi import store
 from periroi.choices import FMR, MANIFESTS
-from periroi.crops import Crops
+from periroi.crops import Crops, some_people
 from periroi.errors import PeriroiError, reporting_io
 from periroi.files import AnyPath, digest, replacing, stamp_of
 from periroi.rows import PERSON
 from periroi.runs import WEIGHTS, Fit, Run, load_run
 from periroi.scoring import Arrays
-from periroi.scoring.decisions import Tail, threshold_at
+from periroi.scoring.decisions import Tail, impostor_tails, threshold_at
 from periroi.scoring.trials import BOTH, ONE
 from periroi.using.inputs import dataset_crops, image_crops
 
 _BLOCK = 256
+_MOST_FOR_THRESHOLD = 1500  # Crops of a gallery, which give about half a million pairs.
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Candidate:
 class Identification:
     """`subject` is the best candidate that matches, or None for nobody or where the run has no val.
 
-    `fmr` is the chance that a stranger matches any of the gallery's `photos`, going by val.
+    `fmr` is the chance that a stranger matches any of the gallery's `photos`.
     """
 
     subject: str | None
@@ -129,7 +130,8 @@ def identify(
             known = dataset_crops(loaded, manifest, photos, workers, device)
             if (sideless := known.rows.filter(side="")).height:
                 raise PeriroiError(f"{manifest} does not say which eye {sideless['path'][0]} is. Add a side column.")
-            scores = _scores(fit, eyes, known.rows, _gallery(loaded, repeat, known))
+            described = _gallery(loaded, repeat, known)
+            scores = _scores(fit, eyes, known.rows, described)
     scores = scores.filter(pl.col("subject") != "")
     if scores.is_empty():
         sides = " or ".join(eyes.rows["side"])
@@ -139,7 +141,7 @@ def identify(
 
     view = pl.when(pl.col("side").n_unique() > 1).then(pl.lit(BOTH)).otherwise(pl.lit(ONE))
     found = scores.group_by(*PERSON, "photo").agg(pl.col("score").mean(), view=view)
-    points = {name: threshold_at(tail, (fmr or FMR) / found.height) for name, tail in _tails(fit).items()}
+    points = _points(fit, (fmr or FMR) / found.height, known, described)
     rate, threshold = (
         pl.col("view").replace_strict(
             {name: point[n] for name, point in points.items()}, default=None, return_dtype=pl.Float64
@@ -163,6 +165,21 @@ def identify(
 def _tails(fit: Fit) -> dict[str, Tail]:
     """Where val has no photos of both eyes, one eye's threshold serves. A mean of two scores passes it less often."""
     return {BOTH: fit.impostors[ONE]} | fit.impostors if fit.impostors else {}
+
+
+def _points(fit: Fit, rate: float, gallery: Crops, described: Arrays) -> dict[str, tuple[float, float]]:
+    """Return each view's rate and threshold. Where val has too few pairs for `rate`, the gallery's own add to them."""
+    points = {view: threshold_at(tail, rate) for view, tail in _tails(fit).items()}
+    if all(reached <= rate for reached, _ in points.values()):
+        return points
+    rows = gallery.rows.with_row_index("#at").filter(pl.col("subject") != "")
+    rows = some_people(rows.filter(pl.col("photo").rank("dense").over(PERSON) <= 75), 0, _MOST_FOR_THRESHOLD)
+    own = impostor_tails(rows, fit.matcher, described, gallery.workers)
+    for view in own.keys() & points.keys():
+        (reached, threshold), (own_rate, own_threshold) = points[view], threshold_at(own[view], rate)
+        if reached > rate:
+            points[view] = min(reached, own_rate), max(threshold, own_threshold)
+    return points
 
 
 def _check_rate(fmr: float | None) -> None:
