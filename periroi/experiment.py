@@ -49,18 +49,15 @@ def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None, 
 
     The crops of the splits in `using` must be there, and are hashed.
     """
-    places = (Path(protocol), manifests / protocol, Path(protocol) / "open", manifests / protocol / "open")
-    folder = next((place for place in places if on_disk.split_files(place)), None)
-    if folder is None:
-        making = command(
-            "protocol", Path(protocol).name if (manifests / protocol).is_dir() else "NAME", manifests=manifests
-        )
-        raise PeriroiError(
-            f"{protocol} is no protocol: it has no train.csv, val.csv or test.csv. Make one with: {making}"
-        )
+    folder = _find(protocol, manifests)
     description, world = on_disk.read_description(folder), on_disk.world_of(folder)
     if absent := [name for name in description.get("files", ()) if not (folder / name).is_file()]:
         raise PeriroiError(f"{folder} lacks {some(absent)}. Run its periroi protocol command again.")
+    if (manifest := folder / description.get("manifest", "")).is_file() and on_disk.is_stale(folder, description):
+        raise PeriroiError(
+            f"{folder} is older than {os.path.normpath(manifest)}, so its people or labels may be out of date. "
+            "Run its periroi protocol command again."
+        )
     repeats = [
         {name: with_files(rows, place) for name, rows in splits.items() if rows.height}
         for place, splits in on_disk.read_repeats(folder)
@@ -80,6 +77,19 @@ def load_experiment(protocol: AnyPath, manifests: Path, photos: AnyPath | None, 
         repeats=[splits | {name: hashed(splits[name]) for name in using if name in splits} for splits in repeats],
         listed=_read_pairs(folder / on_disk.PAIRS, repeats),
         is_foreign=not (description or owner),
+    )
+
+
+def _find(protocol: AnyPath, manifests: Path) -> Path:
+    for place in Path(protocol), manifests / protocol, Path(protocol) / "open", manifests / protocol / "open":
+        if on_disk.split_files(place):
+            return place
+    datasets = (manifest.parent for manifest in store.all_manifests(manifests))
+    known = [f"{dataset.name}/{place.name}" for dataset in datasets for place in on_disk.protocols_of(dataset)]
+    name = Path(protocol).name if (manifests / protocol).is_dir() else "NAME"
+    raise PeriroiError(
+        f"{protocol} is no protocol: it has no train.csv, val.csv or test.csv. "
+        f"{manifests} holds: {some(known) or 'none'}. Make one with: {command('protocol', name, manifests=manifests)}"
     )
 
 

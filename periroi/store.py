@@ -37,7 +37,7 @@ def find_manifest(name: AnyPath, manifests: Path) -> Path:
     known = ", ".join(path.parent.name for path in all_manifests(manifests)) or "none"
     raise PeriroiError(
         f"There is no data set {str(name)!r} in {manifests} (it holds: {known}). "
-        f"Make it with: periroi crop PHOTOS --name {quote(name)}"
+        f"Make it with: periroi crop PHOTOS --name {quote(Path(name).name or 'NAME')}"
     )
 
 
@@ -89,6 +89,8 @@ def _check_replaceable(folder: Path, new: Description) -> None:
     before, after = ({"source": described.get("source"), **described.get("settings", {})} for described in (old, new))
     if not old:
         problem = "holds files that periroi did not write"
+    elif before["source"] != after["source"] and not changes(old["settings"], new["settings"]):
+        problem = f"was cropped from {before['source']}. If the photos have only moved, --force keeps their crops"
     elif changed := changes(before, after):
         problem = f"was made with other settings ({changed})"
     elif old.get("labels") and not new["labels"]:

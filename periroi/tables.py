@@ -100,7 +100,7 @@ def read_bytes(path: Path) -> bytes:
     except OSError as error:
         raise PeriroiError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise PeriroiError(f'{path} is not UTF-8 text. Save it again as "CSV UTF-8".') from None
+        raise PeriroiError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
     return data
 
 

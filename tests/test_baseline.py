@@ -20,11 +20,12 @@ from helpers import (
     write_rows,
 )
 from hypothesis import given, strategies as st
+from sklearn.neural_network import MLPRegressor
 from test_inspect import Page
 
 import periroi
 from periroi import PeriroiError
-from periroi.matchers import cache, descriptors, sift
+from periroi.matchers import cache, descriptors, fusion, sift
 
 
 @pytest.mark.parametrize("zoom", [1, 5])
@@ -51,6 +52,21 @@ def test_sift_scores_agree_with_bfmatcher_and_are_symmetric(seed):
 
 def test_a_blank_crop_has_no_keypoints():
     assert descriptors.describe(np.zeros((120, 160, 3), np.uint8)).sift.shape == (0, 128)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_mlp_fits_and_rises_with_every_score_far_past_its_training_range(seed):
+    rng, genuine = np.random.default_rng(seed), np.repeat([1, 0], 300)
+    scores = rng.normal(size=(600, 3)) + np.outer(genuine, [1.5, 1, 0.5])
+    weights = fusion.fit_fusions(scores, genuine, seed)
+    peer = MLPRegressor(hidden_layer_sizes=(3,), activation="logistic", random_state=0, learning_rate_init=0.02)
+    errors = (fusion.fused(scores, weights)["mlp"], peer.fit(scores, genuine).predict(scores)) - genuine[None]
+    assert np.square(errors[0]).mean() < 1.1 * np.square(errors[1]).mean()
+    scores[:, 2] = scores[:, 0] - 1.5 * genuine  # Now the best fit would subtract this score.
+    weights = fusion.fit_fusions(scores, genuine, seed)
+    low = rng.uniform(-5, 100, (1000, 3))
+    high = low + rng.uniform(0.1, 5, (1000, 1)) * np.eye(3)[rng.integers(0, 3, 1000)]
+    assert (fusion.fused(high, weights)["mlp"] > fusion.fused(low, weights)["mlp"]).all()
 
 
 @pytest.fixture(scope="module")
@@ -181,6 +197,23 @@ def test_fitted_photos_are_refused_under_any_name_and_in_the_closed_world(projec
         periroi.evaluate("runs/park", on=periroi.protocol("mine", split="0/0/100").folder)
     clean = periroi.protocol("mine", split="0/0/100", exclude="runs/park/fitted.csv", force=True)
     assert periroi.evaluate("runs/park", on=clean.folder, workers=1).genuine == 96
+
+
+def test_a_copy_with_other_bytes_is_refused_until_its_population_is_stated(project):
+    tables = invent_photos("copy", range(16), seed=1)
+    periroi.crop("copy", **tables)
+    periroi.protocol("copy", split="0/0/100")
+    with pytest.raises(PeriroiError, match=r"32 photos .* --population x --force.* --population copy\."):
+        periroi.evaluate("runs/park", on="copy")
+    periroi.crop("copy", population="copy", **tables)
+    assert periroi.evaluate("runs/park", on="copy", workers=1).genuine == 192
+
+
+def test_a_protocol_older_than_its_manifest_is_refused(project):
+    write_rows("manifests/a/manifest.csv", [row | {"gender": "male"} for row in rows("manifests/a/manifest.csv")])
+    for command in (lambda: periroi.baseline("a"), lambda: periroi.evaluate("runs/park")):
+        with pytest.raises(PeriroiError, match=r"older than manifests.a.manifest\.csv"):
+            command()
 
 
 def test_other_roi_settings_are_cut_again_unless_that_is_padding(project):

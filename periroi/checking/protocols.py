@@ -10,7 +10,6 @@ import polars as pl
 
 from periroi.checking.findings import Finding, found, unless_unreadable
 from periroi.checking.manifests import check_files, check_labels
-from periroi.files import file_hash
 from periroi.protocols import folder as on_disk
 from periroi.protocols.exclusions import read_exclusion
 from periroi.protocols.groups import keys_of
@@ -93,7 +92,7 @@ def _check_fresh(folder: Path, description: dict[str, Any]) -> Iterator[Finding]
     if "manifest" not in description:
         return
     manifest, again = Path(os.path.normpath(folder / description["manifest"])), "run periroi protocol again"
-    if not manifest.is_file() or file_hash(manifest) != description.get("manifest_hash"):
+    if on_disk.is_stale(folder, description):
         yield from found("error", "stale", folder, f"It is older than its manifest; {again}", [str(manifest)])
     for text in description["exclusions"]:
         yield from unless_unreadable(Path(text), _check_exclusion(folder, description, text))

@@ -22,5 +22,5 @@ def inspect(name: str, manifests: str, as_json: bool) -> None:
 
 def _lines(summary: "periroi.InspectSummary", manifests: str) -> Iterator[str]:
     yield f"{count(summary.eyes, 'eye')}, {count(summary.people, 'person')}, {count(summary.rejections, 'rejection')}."
-    yield f"Next: {command('protocol', summary.name, manifests=manifests)}"
     yield f"Wrote {summary.page}"
+    yield f"Next: {command('protocol', summary.name, manifests=manifests)}"

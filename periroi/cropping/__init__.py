@@ -105,6 +105,7 @@ def crop(
             "source_root": str(photos.root),
             "labels": labels and os.path.abspath(labels),
             "landmarks": landmarks and os.path.abspath(landmarks),
+            "population_stated": bool(population),
             "device": device,
             "settings": {"layout": photos.layout, "population": photos.population, **recipe},
         }

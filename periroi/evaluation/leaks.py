@@ -2,16 +2,18 @@
 
 import polars as pl
 
+from periroi import store
 from periroi.errors import PeriroiError
 from periroi.experiment import Experiment
 from periroi.protocols.folder import identities_in
-from periroi.rows import PERSON, named_only, people, same_people
+from periroi.rows import LOOSE_NAME, PERSON, named_only, people, same_people
 from periroi.runs import FITTED, Run
 from periroi.wording import count, quote, some
 
 
 def refuse_leaks(run: Run, seen: pl.DataFrame, experiment: Experiment, test: pl.DataFrame) -> None:
     """No test may hold a photo that the run has seen, and no open test a person."""
+    _refuse_namesakes(run, seen, experiment, test)
     hashes = pl.concat([seen["source_hash"], seen["crop_hash"]]).implode()
     copies = test.filter(pl.col("source_hash").is_in(hashes) | pl.col("crop_hash").is_in(hashes))
     photos = pl.concat([copies, test.join(seen, [*PERSON, "photo"], "semi")])["photo"].unique().sort().to_list()
@@ -26,6 +28,23 @@ def refuse_leaks(run: Run, seen: pl.DataFrame, experiment: Experiment, test: pl.
     )
     problem = f"The test of {experiment.folder} holds {found} that {run.folder} was fitted or validated on"
     raise PeriroiError(f"{problem}. {_remedy(run, seen, experiment)}.")
+
+
+def _refuse_namesakes(run: Run, seen: pl.DataFrame, experiment: Experiment, test: pl.DataFrame) -> None:
+    """A resized or masked copy has other bytes and, by default, another population. Only its names give it away."""
+    made = store.read_description(experiment.dataset)
+    if not made or made.get("population_stated"):
+        return
+    names = LOOSE_NAME[1], pl.col("photo").str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "")
+    others = seen.join(test.select("population").unique(), "population", "anti").select("population", *names)
+    namesakes = test.select(*names, own="population", name="photo").join(others, ["subject", "photo"])
+    if namesakes.height:
+        photos, (theirs, ours) = namesakes["name"].unique().sort(), namesakes.select("population", "own").min().row(0)
+        raise PeriroiError(
+            f"The test of {experiment.folder} holds {count(len(photos), 'photo')} ({some([*photos], 3)}) whose subject "
+            f"and name {run.folder} was fitted or validated on. If these are the same people, crop them again with "
+            f"--population {quote(theirs)} --force. If not, say so by cropping again with --population {quote(ours)}."
+        )
 
 
 def _remedy(run: Run, seen: pl.DataFrame, experiment: Experiment) -> str:

@@ -36,6 +36,12 @@ def read_description(folder: Path) -> dict[str, Any]:
     return read_versioned(path, FORMAT_VERSION, _SHAPE) if path.is_file() else {}
 
 
+def is_stale(folder: Path, description: dict[str, Any]) -> bool:
+    """Whether the manifest that a protocol was made from has changed or gone."""
+    manifest = folder / description["manifest"]
+    return not manifest.is_file() or file_hash(manifest) != description.get("manifest_hash")
+
+
 def split_files(folder: Path, splits: Iterable[str] = SPLITS) -> list[Path]:
     """Return the files of some splits, over all repeats."""
     return sorted(

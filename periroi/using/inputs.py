@@ -14,6 +14,7 @@ from periroi.cropping.recut import LEAST_COVERAGE
 from periroi.cropping.settings import Settings
 from periroi.crops import Crops, origin_of, with_files
 from periroi.datasets.folders import side_in_name
+from periroi.datasets.walk import SUFFIXES
 from periroi.errors import PeriroiError, Rejected
 from periroi.files import AnyPath
 from periroi.hints import Hints
@@ -24,10 +25,13 @@ from periroi.photo import Photo
 from periroi.roi import Roi
 from periroi.rows import filled, read_manifest
 from periroi.runs import Run
+from periroi.wording import command
 
 
 def dataset_crops(run: Run, manifest: Path, photos: AnyPath | None, workers: int | None, device: str) -> Crops:
     """Return the crops of a manifest, which may be one of a protocol's splits."""
+    if manifest.suffix.lower() in SUFFIXES:
+        raise PeriroiError(f"{manifest} is an image, not a data set. Make one of it with: {command('crop', manifest)}")
     rows = read_manifest(manifest)
     if rows.is_empty():
         raise PeriroiError(f"{manifest} has no rows.")
