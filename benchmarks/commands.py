@@ -66,7 +66,10 @@ def large():
 
 
 def tenfold():
-    """Ten copies of LFW's people. A changed entry in the JPEG's quantisation table gives each copy its own pixels."""
+    """Ten copies of LFW's people, each with its own pixels.
+
+    An entry of the JPEG's quantisation table grows with each copy, so later copies are distorted and harder to crop.
+    """
     folder, (header, *labels) = WORK / "tenfold", (SHARED / "data/lfw-labels.csv").read_text().splitlines()
     for photo in SHARED.glob("data/lfw/*/*.jpg"):
         data = bytearray(photo.read_bytes())

@@ -40,12 +40,12 @@ def default_closed():
 
 def paper_closed():
     """At its own size and without these caps, the paper's recipe would take many hours on two cores."""
-    study("paper-closed", split(**CLOSED), "--recipe", "paper", "--size", "96x72", "--epochs", "40,5,2")
+    study("paper-closed", split(**CLOSED), "--recipe", "paper", "--size", "96x72", "--epochs", "60,10,20")
 
 
 def paper_open():
     (config := WORK / "one-margin.toml").write_text("siamese_margins = [2]")
-    study("paper-open", split(), "--recipe", "paper", "--size", "48x36", "--epochs", "8,2,1,1", "--config", config)
+    study("paper-open", split(), "--recipe", "paper", "--size", "48x36", "--epochs", "30,5,8,3", "--config", config)
 
 
 def ablation():
@@ -73,8 +73,8 @@ def embedding():
     adpr_model.save(periroi.load_model(run), model := WORK / "model.safetensors")
     for name in "london", "lfw":
         manifest = cropped(SHARED, name).manifest
-        took = seconds(CLI, "embed", run, manifest, "--out", ours, "--force")
-        plain = seconds(*PLAIN, "embed", model, manifest, theirs)
+        commands = (CLI, "embed", run, manifest, "--out", ours, "--force"), (*PLAIN, "embed", model, manifest, theirs)
+        took, plain = np.median([[seconds(*command) for command in commands] for _ in range(3)], 0)
         with np.load(ours) as saved:
             cosines = (saved["embedding"] * np.load(theirs)).sum(1)
         print(f"embed {len(cosines):,} crops: {took:.1f} s, plain {plain:.1f} s: {plain / took:.1f} times as long")
