@@ -18,13 +18,16 @@ from periroi.scoring.trials import ONE, VIEWS
 
 
 class Examination:
-    """Making one refuses any leak, and sets the pairs and the groups `by` some columns. `study` then scores."""
+    """Making one refuses any leak, and sets the pairs. `study` then scores.
 
-    def __init__(self, runs: Mapping[str, Run], experiment: Experiment, by: Sequence[str] = ()) -> None:
+    Results are also grouped `by` some columns: if it is empty, by the usual ones, and if it is None, by none.
+    """
+
+    def __init__(self, runs: Mapping[str, Run], experiment: Experiment, by: Sequence[str] | None = None) -> None:
         self._runs, self._experiment = runs, experiment
         self._plans = {name: _plan(run, experiment) for name, run in runs.items()}
         self.trials = [trials_of(experiment, splits, "test") for splits in experiment.repeats]
-        self._groups = groups_of(self.trials[0], by, experiment.world == "closed")
+        self._groups = {} if by is None else groups_of(self.trials[0], by, experiment.world == "closed")
 
     def study(self, workers: int | None, device: str, scores: str = "none", folder: Path = Path()) -> Study:
         """Test every run, exporting its `scores` below `folder`."""
