@@ -21,7 +21,8 @@ from periroi.scoring.trials import BOTH, ONE
 from periroi.using.inputs import dataset_crops, image_crops
 
 _BLOCK = 256
-_MOST_FOR_THRESHOLD = 1500  # Crops of a gallery, which give about half a million pairs.
+_MOST_CROPS = 1500  # Of a gallery, for its threshold. They give about half a million pairs.
+_MOST_PHOTOS = 75  # Of each person, so that the ten people whom `some_people` always keeps fit in that.
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ def _points(fit: Fit, rate: float, gallery: Crops, described: Arrays) -> dict[st
     if all(reached <= rate for reached, _ in points.values()):
         return points
     rows = gallery.rows.with_row_index("#at").filter(pl.col("subject") != "")
-    rows = some_people(rows.filter(pl.col("photo").rank("dense").over(PERSON) <= 75), 0, _MOST_FOR_THRESHOLD)
+    rows = some_people(rows.filter(pl.col("photo").rank("dense").over(PERSON) <= _MOST_PHOTOS), 0, _MOST_CROPS)
     own = impostor_tails(rows, fit.matcher, described, gallery.workers)
     for view in own.keys() & points.keys():
         (reached, threshold), (own_rate, own_threshold) = points[view], threshold_at(own[view], rate)
