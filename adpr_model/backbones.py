@@ -1,9 +1,11 @@
 """Any timm model, as a map from pixels to one flat vector of features."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub.constants
 import timm
 import torch
 from torch import Tensor, nn
@@ -67,6 +69,7 @@ def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str)
             **options,
         )
 
+    _turn_off_telemetry()
     logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # It warns of the classifier that is left off.
     try:
         body = create()
@@ -81,3 +84,9 @@ def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str)
             "machine and pass that file as the weights (--weights FILE). '--weights random' starts from nothing."
         ) from None
     return body
+
+
+def _turn_off_telemetry() -> None:
+    """The hub's client has read the environment by now, but its download library has yet to."""
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -10,7 +10,7 @@ def onnx_session(
     model: bytes, external: Mapping[str, np.ndarray] | None = None, plan_memory: bool = True
 ) -> onnxruntime.InferenceSession:
     """Each call runs on its caller's thread alone, so that results do not depend on the core count."""
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # For a program that loaded onnxruntime before periroi.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = plan_memory
