@@ -21,7 +21,7 @@ import sys, tempfile, pathlib, numpy as np, polars as pl
 from periroi.crops import Crops
 from periroi.matchers.baseline import Separate
 from periroi.matchers.cache import descriptors_of
-from periroi.parallel import map_threads
+from periroi.compute.parallel import map_threads
 files = pathlib.Path(sys.argv[1]).read_text().splitlines()
 with tempfile.TemporaryDirectory() as cache:
     crops = Crops(pl.DataFrame({"file": files, "crop_hash": files}), (160, 120), pathlib.Path(cache))

@@ -18,7 +18,7 @@ from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation.examining import Examination
 from periroi.evaluation.study import Study, spread
 from periroi.experiment import Experiment, load_experiment
-from periroi.files import AnyPath, write_json
+from periroi.io.files import AnyPath, write_json
 from periroi.matchers.adpr_fit import reporting_adpr
 from periroi.reports.pages import write_page
 from periroi.runs import load_run

@@ -10,7 +10,7 @@ import polars as pl
 from periroi import store
 from periroi.cropping.recut import LEAST_COVERAGE, recut
 from periroi.errors import PeriroiError
-from periroi.files import AnyPath, file_hash
+from periroi.io.files import AnyPath, file_hash
 from periroi.protocols.groups import lots
 from periroi.roi import Roi, described_roi
 from periroi.rows import PERSON

@@ -11,7 +11,7 @@ from periroi.evaluation.examining import Examination
 from periroi.evaluation.exports import write_bob_protocols
 from periroi.evaluation.folder import METRICS, PAGE, default_folder, replaceable
 from periroi.experiment import load_experiment
-from periroi.files import AnyPath, locked, replacing_files, write_json
+from periroi.io.files import AnyPath, locked, replacing_files, write_json
 from periroi.reports.results import write_report
 from periroi.rows import relative
 from periroi.runs import Run, load_run

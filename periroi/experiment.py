@@ -11,11 +11,11 @@ from periroi import store
 from periroi.checking.protocols import check_splits
 from periroi.crops import Origin, hashed, origin_of, with_files
 from periroi.errors import PeriroiError
-from periroi.files import AnyPath
+from periroi.io.files import AnyPath
+from periroi.io.tables import ROW, read_table
 from periroi.manifest import LANDMARKS
 from periroi.protocols import folder as on_disk
 from periroi.rows import read_manifest
-from periroi.tables import ROW, read_table
 from periroi.wording import command, some
 
 _PAIR_COLUMNS = {"fold", "subject_a", "photo_a", "subject_b", "photo_b", "usable"}

@@ -19,7 +19,7 @@ from periroi.crops import Crops, some_people
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation.setups import matcher_for, trials_of
 from periroi.experiment import Experiment, Splits, load_experiment
-from periroi.files import AnyPath, digest, locked
+from periroi.io.files import AnyPath, digest, locked
 from periroi.matchers import Matcher, Task
 from periroi.protocols.groups import keys_of
 from periroi.protocols.pairs import open_pairs

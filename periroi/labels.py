@@ -10,8 +10,8 @@ from periroi import manifest
 from periroi.datasets import Source
 from periroi.datasets.record import Labels, Record
 from periroi.errors import PeriroiError
+from periroi.io.tables import ROW, read_table
 from periroi.matching import FILE_ALIASES, match_files, match_subjects
-from periroi.tables import ROW, read_table
 from periroi.values import LABEL_ALIASES, PERSONAL, VAGUE_SUBJECTS, clean_label
 
 _KEYS = ("source", "subject", *VAGUE_SUBJECTS)  # The first that a table has is the one joined on.

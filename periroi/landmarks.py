@@ -9,9 +9,9 @@ from periroi.datasets import Source
 from periroi.datasets.record import Record
 from periroi.errors import PeriroiError
 from periroi.geometry import SIDES, Side
-from periroi.hints import Annotation, Hints
+from periroi.io.tables import ROW, numbers, read_table
+from periroi.locate.hints import Annotation, Hints
 from periroi.matching import FILE_ALIASES, match_files
-from periroi.tables import ROW, numbers, read_table
 from periroi.values import SIDE_NAMES
 
 _CORNERS = ("outer_x", "outer_y", "inner_x", "inner_y")

@@ -9,8 +9,8 @@ from typing import Any
 from periroi.choices import REFERENCES, check_choice
 from periroi.errors import PeriroiError
 from periroi.geometry import Eye, Window
-from periroi.images import Pixels
-from periroi.photo import Photo
+from periroi.io.images import Pixels
+from periroi.io.photos import Photo
 
 MAX_SIDE = 2048
 MAX_EXTENT = 50

@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.files import file_hash
 from periroi.geometry import Eye
+from periroi.io.files import file_hash
+from periroi.io.tables import ROW, read_table
 from periroi.manifest import LANDMARKS, REJECTED_COLUMNS
-from periroi.tables import ROW, read_table
 from periroi.values import LABEL_ALIASES, PERSONAL, SIDE_NAMES, clean_label
 
 PERSON = ("population", "subject")

@@ -14,12 +14,12 @@ import polars as pl
 import safetensors.numpy
 
 from periroi.errors import PeriroiError
-from periroi.files import AnyPath, file_hash, read_versioned, replacing, write_json
+from periroi.io.files import AnyPath, file_hash, read_versioned, replacing, write_json
+from periroi.io.tables import read_table, write_table
 from periroi.matchers import Matcher
 from periroi.roi import Roi, described_roi
 from periroi.rows import IDENTITY, relative
 from periroi.scoring.decisions import Tail
-from periroi.tables import read_table, write_table
 from periroi.wording import changes, command, count
 
 FORMAT_VERSION = 1

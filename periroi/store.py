@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from periroi.errors import PeriroiError
-from periroi.files import AnyPath, file_hash, read_versioned, write_json
+from periroi.io.files import AnyPath, file_hash, read_versioned, write_json
 from periroi.wording import changes, quote
 
 FORMAT = "periroi-dataset"

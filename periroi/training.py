@@ -18,11 +18,11 @@ from adpr_model.hardware import choose_device, on_first_rank, process_group
 from periroi.choices import MANIFESTS, check_choice
 from periroi.errors import PeriroiError, reporting_io
 from periroi.experiment import Experiment, load_experiment
-from periroi.files import AnyPath, file_hash
 from periroi.fitting import Fitting, RunSummary
+from periroi.io.files import AnyPath, file_hash
+from periroi.io.tables import column_name, read_bytes
 from periroi.matchers.adpr_fit import reporting_adpr
 from periroi.protocols.settings import FITTED_ON
-from periroi.tables import column_name, read_bytes
 from periroi.values import PERSONAL
 
 Config = AnyPath | Mapping[str, Any] | None

@@ -13,8 +13,8 @@ from PIL import Image, ImageOps
 
 import periroi
 from periroi.geometry import Window
-from periroi.images import ImageFile, decode_own_png, encode_png
-from periroi.photo import Photo
+from periroi.io.images import ImageFile, encode_png
+from periroi.io.photos import Photo
 
 
 def test_every_kind_of_pixel_gives_the_same_eyes_and_true_colours():
@@ -119,15 +119,3 @@ def test_crops_are_lossless_for_other_readers():
     pixels = np.random.default_rng(0).integers(0, 256, (31, 45, 3), np.uint8)
     assert np.array_equal(Image.open(io.BytesIO(encode_png(pixels))), pixels)
     assert np.array_equal(cv2.imdecode(np.frombuffer(encode_png(pixels), np.uint8), 1)[..., ::-1], pixels)
-
-
-def test_only_our_own_whole_pngs_take_the_quick_decoder():
-    rng = np.random.default_rng(0)
-    pixels = rng.integers(0, 256, (12, 16, 3), np.uint8)
-    data = encode_png(pixels)
-    assert np.array_equal(decode_own_png(data, (16, 12)), pixels)
-    assert decode_own_png(data, (12, 16)) is None
-    for place in range(len(data)):
-        assert decode_own_png(data[:place], (16, 12)) is None
-        assert decode_own_png(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :], (16, 12)) is None
-    assert decode_own_png(save("other.png", pixels).read_bytes(), (16, 12)) is None

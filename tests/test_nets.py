@@ -9,8 +9,8 @@ import torch
 from helpers import ASTRONAUT, astronaut, corners, rows
 
 import periroi
+from periroi.io.photos import Photo
 from periroi.locate import convert, gpu, mtcnn, nets
-from periroi.photo import Photo
 
 SHAPES = {"pnet": (37, 52), "rnet": (24, 24), "onet": (48, 48), "eye": (48, 64)}
 

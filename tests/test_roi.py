@@ -10,7 +10,7 @@ from skimage.transform import SimilarityTransform, warp
 
 from periroi import Eye, PeriroiError, Roi, cut_roi
 from periroi.geometry import Window
-from periroi.photo import Photo
+from periroi.io.photos import Photo
 
 EYE = Eye("right", outer=(100, 90), inner=(150, 90), iris=(130, 84), iris_radius=10)
 Y, X = np.mgrid[:250, :250]

@@ -2,12 +2,10 @@ import json
 import shutil
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import onnxscript.optimizer
 import pytest
 import torch
 from helpers import (
@@ -31,9 +29,7 @@ from test_inspect import Page
 import adpr_model
 import periroi
 from periroi import PeriroiError, runs
-from periroi.files import locked
-from periroi.inference import onnx_session
-from periroi.matchers import winograd
+from periroi.io.files import locked
 from periroi.matchers.adpr import Adpr
 from periroi.matchers.adpr_fit import torch_network
 from periroi.scoring.decisions import _tail, threshold_at
@@ -285,18 +281,3 @@ def test_an_unreadable_crop_or_a_second_writer_stops_it_before_training(project)
     with pytest.raises(PeriroiError, match=crop.name):
         periroi.train("a", config=TINY, progress=lambda status: seen.append(status.task))
     assert (set(seen) <= {"decoding"}, contents("runs/adpr")) == (True, before)
-
-
-@pytest.mark.parametrize("height", [2, 7, 15])
-def test_winograd_convolutions_equal_torchs(height):
-    torch.manual_seed(height)
-    layers = torch.nn.Conv2d(64, 72, 3, padding=1, bias=False), torch.nn.BatchNorm2d(72), torch.nn.ReLU()
-    net = torch.nn.Sequential(*layers, torch.nn.Conv2d(72, 64, 3, padding=1), torch.nn.Conv2d(64, 64, 3, 2, 1))
-    net(3 * (batch := torch.randn(3, 64, height, 9)) + 1)  # Moves the batch norm's statistics.
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(net.eval(), (batch,), input_names=["x"], optimize=False, verbose=False)
-    onnxscript.optimizer.fold_constants(program.model)
-    winograd.rewrite((model := program.model_proto).graph)
-    assert [node.op_type for node in model.graph.node].count("Conv") == 1
-    found = onnx_session(model.SerializeToString()).run(None, {"x": batch.numpy()})[0]
-    assert found == pytest.approx(net(batch).detach().numpy(), abs=1e-4)

@@ -12,9 +12,10 @@ import pytest
 from helpers import astronaut, contents, reasons, save
 
 import periroi
-from periroi import PeriroiError, cropping, parallel
+from periroi import PeriroiError, cropping
+from periroi.compute import parallel
 from periroi.cropping import cluster
-from periroi.files import locked
+from periroi.io.files import locked
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from periroi.checking.manifests import check_manifest
 from periroi.checking.protocols import check_protocol
 from periroi.choices import MANIFESTS, WORLDS, check_choice
 from periroi.errors import PeriroiError, reporting_io
-from periroi.files import AnyPath
+from periroi.io.files import AnyPath
 from periroi.protocols import folder as on_disk
 from periroi.protocols.settings import SPLITS
 

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from periroi import datasets, store
 from periroi.choices import LAYOUTS, MANIFESTS, MIN_CONFIDENCE, MIN_FACE, check_choice
+from periroi.compute.parallel import FEW, check_workers, map_here, map_processes
 from periroi.cropping.job import Cropper, Job, Outcome, crashed
 from periroi.cropping.ledger import Ledger, open_ledger
 from periroi.cropping.publish import publish
-from periroi.cropping.settings import Settings
+from periroi.cropping.settings import CropSettings
 from periroi.datasets import Source, open_source
 from periroi.errors import PeriroiError, reporting_io
-from periroi.files import AnyPath, file_hash
+from periroi.io.files import AnyPath, file_hash
 from periroi.locate.nets import EYE_LOCATOR, prepare
-from periroi.parallel import FEW, check_workers, map_here, map_processes
 from periroi.roi import Roi
 
 Progress = Callable[[int, int], object]
@@ -98,7 +98,7 @@ def crop(
         roi = Roi(reference, extent, size, level)
         if defaults.extent and not extent and reference != "iris":
             roi = Roi(reference, (defaults.extent, round(defaults.extent * roi.size[1] / roi.size[0], 6)), size, level)
-        settings = Settings(roi, faces, min_face, min_confidence, input or defaults.input, detect=not landmarks)
+        settings = CropSettings(roi, faces, min_face, min_confidence, input or defaults.input, detect=not landmarks)
         recipe = settings.as_json() | {"locator": file_hash(EYE_LOCATOR)[:16]}
         description = {
             "source": str(photos.root if path.is_dir() else photos.root / path.name),

@@ -7,11 +7,11 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
+from periroi.compute.parallel import map_pool
 from periroi.cropping.job import Cropper, Job, Outcome, crashed
 from periroi.errors import PeriroiError
-from periroi.files import PARTIAL, digest, file_hash
+from periroi.io.files import PARTIAL, digest, file_hash
 from periroi.locate.nets import EYE_LOCATOR
-from periroi.parallel import map_pool
 
 try:
     import distributed

@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from periroi.choices import MIN_CONFIDENCE, MIN_FACE
-from periroi.cropping.settings import Settings
+from periroi.cropping.settings import CropSettings
 from periroi.errors import PeriroiError, Rejected
-from periroi.files import AnyPath
 from periroi.geometry import Eye
-from periroi.hints import Hints
-from periroi.images import Pixels, read_file
+from periroi.io.files import AnyPath
+from periroi.io.images import Pixels, read_file
+from periroi.io.photos import Photo
 from periroi.locate.annotated import complete
 from periroi.locate.closeups import find_closeup, find_strip
 from periroi.locate.eyes import WIDTH_PER_DISTANCE
 from periroi.locate.faces import Person, find_annotated, find_people
+from periroi.locate.hints import Hints
 from periroi.locate.nets import Nets, load_nets
-from periroi.photo import Photo
 from periroi.roi import Roi
 
 _TYPICAL_EYE = 1 / 20  # An eye's width in a head-and-shoulders portrait, as a share of the shorter side.
@@ -57,7 +57,7 @@ def find_eyes(
     The options are those of `crop`. Eyes that `crop` would reject are left out, so an image with no
     face gives an empty list. A file that cannot be read raises `PeriroiError`.
     """
-    settings, nets = Settings(roi or Roi(), faces, min_face, min_confidence, input), load_nets(device)
+    settings, nets = CropSettings(roi or Roi(), faces, min_face, min_confidence, input), load_nets(device)
     try:
         photo = (
             Photo.from_bytes(read_file(Path(image)))
@@ -70,7 +70,7 @@ def find_eyes(
         raise PeriroiError(f"{image}: {rejection}") from None
 
 
-def locate(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> tuple[list[Found], int]:
+def locate(photo: Photo, hints: Hints, settings: CropSettings, nets: Nets) -> tuple[list[Found], int]:
     """Return the eyes that the settings ask for, and the number of faces seen."""
     if hints.annotations:
         _decode_for_eye(photo, settings.roi, min(abs(eye.outer - eye.inner) for eye in hints.annotations))
@@ -94,7 +94,7 @@ def locate(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> tuple[
     ], seen
 
 
-def _people(photo: Photo, hints: Hints, settings: Settings, nets: Nets) -> list[Person]:
+def _people(photo: Photo, hints: Hints, settings: CropSettings, nets: Nets) -> list[Person]:
     everybody = settings.faces == "all"
     if hints.centres and all(map(photo.holds, hints.centres)):
         width = WIDTH_PER_DISTANCE * abs(hints.centres[0] - hints.centres[1])

@@ -12,13 +12,13 @@ import cv2
 
 from periroi import manifest
 from periroi.cropping.eyes import Found, locate
-from periroi.cropping.settings import Settings
+from periroi.cropping.settings import CropSettings
 from periroi.errors import Rejected
-from periroi.files import digest, replacing
-from periroi.hints import Hints
-from periroi.images import Pixels, encode_png, read_file
+from periroi.io.files import digest, replacing
+from periroi.io.images import Pixels, encode_png, read_file
+from periroi.io.photos import Photo
+from periroi.locate.hints import Hints
 from periroi.locate.nets import load_nets
-from periroi.photo import Photo
 from periroi.store import CROPS
 
 # A crop's name changes with its photo and settings, so the old manifest holds until the new one is whole.
@@ -52,7 +52,7 @@ class Cropper(NamedTuple):
 
     root: Path
     folder: Path
-    settings: Settings
+    settings: CropSettings
     device: str
 
     def run_all(self, jobs: Sequence[Job]) -> list[Outcome]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from periroi.cropping.job import Job, Outcome
 from periroi.datasets.record import Record
 from periroi.errors import PeriroiError
-from periroi.files import digest, stamp_of
+from periroi.io.files import digest, stamp_of
 from periroi.store import LEDGER
 
 _COMMIT_EVERY = 16

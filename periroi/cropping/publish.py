@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TextIO
 
 from periroi import manifest
-from periroi.cells import row_writer
 from periroi.cropping.job import CROP_NAME, printable
 from periroi.cropping.ledger import Ledger
 from periroi.datasets import Source
-from periroi.files import PARTIAL, file_hash, replacing
+from periroi.io.cells import row_writer
+from periroi.io.files import PARTIAL, file_hash, replacing
 from periroi.store import CROPS, MANIFEST, REJECTED, Description, write_description
 
 

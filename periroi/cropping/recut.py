@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
+from periroi.compute.parallel import FEW, map_here, map_processes
 from periroi.errors import PeriroiError, Rejected
-from periroi.files import digest, replacing
-from periroi.images import encode_png, read_file
-from periroi.parallel import FEW, map_here, map_processes
-from periroi.photo import Photo
+from periroi.io.files import digest, replacing
+from periroi.io.images import encode_png, read_file
+from periroi.io.photos import Photo
 from periroi.roi import Roi
 from periroi.rows import eye_of
 

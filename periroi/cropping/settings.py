@@ -10,7 +10,7 @@ from periroi.roi import Roi
 
 
 @dataclass(frozen=True)
-class Settings:
+class CropSettings:
     """With `detect` off, a photo without annotations is rejected."""
 
     roi: Roi = dataclasses.field(default_factory=Roi)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from periroi.datasets.record import Reader, Record
 from periroi.geometry import Side
-from periroi.hints import Hints
+from periroi.locate.hints import Hints
 from periroi.values import SIDE_NAMES, clean_label
 
 # Folders with these names group people or photos; they are not people.

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from periroi.datasets.record import Reader, Record, mostly
 from periroi.datasets.walk import find_near
 from periroi.errors import PeriroiError
-from periroi.hints import Hints
+from periroi.locate.hints import Hints
 from periroi.values import clean_label
 
 _NAME = re.compile(r"(?:^|/)(\d{5})d\d+\.\w+$", re.IGNORECASE)

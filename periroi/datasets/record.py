@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from periroi.geometry import Side
-from periroi.hints import Hints
+from periroi.locate.hints import Hints
 
 Labels = dict[str, str]
 

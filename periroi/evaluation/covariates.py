@@ -8,8 +8,8 @@ import polars as pl
 from periroi import manifest
 from periroi.crops import ADDED
 from periroi.errors import PeriroiError
+from periroi.io.tables import ROW, as_numbers, column_name
 from periroi.scoring.trials import Trials
-from periroi.tables import ROW, as_numbers, column_name
 from periroi.values import PERSONAL
 
 MAX_GROUPS = 12

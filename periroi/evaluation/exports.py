@@ -10,8 +10,8 @@ import polars as pl
 
 from periroi.evaluation.setups import trials_of
 from periroi.experiment import Experiment
+from periroi.io.tables import as_written, write_table
 from periroi.scoring.trials import Pairs, Trials
-from periroi.tables import as_written, write_table
 
 _HEADER = b"probe_template_id,probe_key,probe_subject_id,bio_ref_template_id,bio_ref_subject_id,score\n"
 

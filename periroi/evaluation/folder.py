@@ -8,7 +8,7 @@ from pathlib import Path
 from periroi.errors import PeriroiError
 from periroi.evaluation.study import FORMAT_VERSION
 from periroi.experiment import Experiment
-from periroi.files import read_versioned
+from periroi.io.files import read_versioned
 from periroi.runs import Run
 from periroi.wording import changes
 

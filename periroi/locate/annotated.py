@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 
 from periroi.geometry import Eye, Side, opposite, point, roll_between
-from periroi.hints import Annotation, Hints
+from periroi.io.photos import Photo
 from periroi.locate.eyes import Guess, Sighting, look
+from periroi.locate.hints import Annotation, Hints
 from periroi.locate.nets import Net
-from periroi.photo import Photo
 
 _VOTE = 30  # The odds by which one label's word outweighs the picture's.
 

@@ -1,10 +1,10 @@
 """Finds eyes in images that hold no whole face: one eye, or a strip with both."""
 
 from periroi.geometry import SIDES, Eye, Side, opposite
+from periroi.io.photos import Photo
 from periroi.locate.eyes import CLEAR, Guess, Sighting, are_a_pair, locate_pair, look, settle
 from periroi.locate.faces import find_people
 from periroi.locate.nets import Net, Nets
-from periroi.photo import Photo
 
 # Where to look for one eye: its offset from the centre, in frames, and its width as a share of the frame's.
 _LIKELY = [(0j, 0.4), (0j, 0.7)]

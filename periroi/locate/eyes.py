@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from periroi.geometry import SIDES, Eye, Side, Window, point, roll_between
+from periroi.io.photos import Photo
 from periroi.locate.nets import Net
-from periroi.photo import Photo
 
 WIDTH, HEIGHT = 64, 48
 EYE_PIXELS = 28

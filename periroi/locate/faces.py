@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from periroi.geometry import Eye
+from periroi.io.photos import Photo
 from periroi.locate import mtcnn
 from periroi.locate.eyes import CLEAR, WIDTH_PER_DISTANCE, are_a_pair, locate_pair
 from periroi.locate.nets import Nets
-from periroi.photo import Photo
 
 _SHRINK = 0.5**0.5  # From one pyramid level to the next.
 _TURNS = (1j, -1j, -1)

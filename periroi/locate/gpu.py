@@ -15,7 +15,7 @@ import torch
 from torch.nn import functional
 
 from periroi.errors import PeriroiError
-from periroi.images import Pixels
+from periroi.io.images import Pixels
 
 _OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
     "Transpose": lambda x, perm: x.permute(perm),

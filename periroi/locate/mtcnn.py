@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from periroi.geometry import Window
+from periroi.io.photos import Photo
 from periroi.locate.nets import Net, Nets
-from periroi.photo import Photo
 
 PNET_THRESHOLD, RNET_THRESHOLD = 0.6, 0.1
 _CELL = 12  # P-Net's view, in pixels; it moves by 2.

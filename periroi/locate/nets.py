@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import platformdirs
 
+from periroi.compute.inference import onnx_session
 from periroi.errors import PeriroiError
-from periroi.files import replacing
-from periroi.images import Pixels
-from periroi.inference import onnx_session
+from periroi.io.files import replacing
+from periroi.io.images import Pixels
 
 Net = Callable[[Pixels], np.ndarray]
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
+from periroi.compute.inference import onnx_session
+from periroi.compute.parallel import map_threads
 from periroi.crops import Crops
-from periroi.inference import onnx_session
+from periroi.io.photos import read_crop
 from periroi.matchers import Task
-from periroi.parallel import map_threads
-from periroi.photo import read_crop
 from periroi.rows import class_labels
 from periroi.scoring import Arrays, Cosine
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 GRAPH = "graph"  # The ONNX graph is kept among the weights as bytes. It names them as its external data.
 _BATCH = 64
-_MANY = 2000  # Crops, from which rewriting the convolutions saves more time than it takes.
 
 Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
@@ -57,7 +56,7 @@ class Adpr(Cosine):
 
     def describe(self, crops: Crops) -> Arrays:
         files, left = crops.rows["file"], (crops.rows["side"] == "left").to_numpy()
-        network = self._on_cpu(len(files)) if crops.device == "cpu" else self._in_torch(crops.device)
+        network = self._on_cpu() if crops.device == "cpu" else self._in_torch(crops.device)
 
         def run(start: int) -> list[np.ndarray]:
             pixels = [read_crop(Path(file), crops.size) for file in files[start : start + _BATCH]]
@@ -112,14 +111,8 @@ class Adpr(Cosine):
         weights = {name: torch.tensor(values) for name, values in self._weights.items() if name != GRAPH}
         return from_weights(self._about["network"], weights)
 
-    def _on_cpu(self, crops: int) -> Network:
-        if crops < _MANY:
-            session = onnx_session(self._weights[GRAPH].tobytes(), self._weights)
-        else:
-            from periroi.matchers import winograd
-
-            winograd.rewrite((model := self.as_onnx()).graph)
-            session = onnx_session(model.SerializeToString())
+    def _on_cpu(self) -> Network:
+        session = onnx_session(self._weights[GRAPH].tobytes(), self._weights)
         return lambda pixels, left: session.run(None, {"crops": pixels, "left": left})
 
     def _in_torch(self, device: str) -> Network:

@@ -16,13 +16,13 @@ import adpr_model
 from adpr_model import ADPR, AdprError, Embedder, Recipe, Samples, Validation
 from adpr_model.hardware import choose_device, on_first_rank
 from adpr_model.steps import SOFT
+from periroi.compute.parallel import map_threads
 from periroi.crops import Crops, hashed
 from periroi.errors import PeriroiError
-from periroi.files import digest, replacing
+from periroi.io.files import digest, replacing
+from periroi.io.photos import read_crop
 from periroi.matchers import Task
 from periroi.matchers.adpr import GRAPH
-from periroi.parallel import map_threads
-from periroi.photo import read_crop
 from periroi.rows import class_labels
 from periroi.scoring import Arrays, Cosine, unit
 from periroi.scoring.assessment import assess

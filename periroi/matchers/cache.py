@@ -4,11 +4,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from periroi.compute.parallel import map_threads
 from periroi.crops import Crops, hashed
 from periroi.errors import PeriroiError
+from periroi.io.photos import read_crop
 from periroi.matchers.descriptors import VERSION, Descriptors, describe
-from periroi.parallel import map_threads
-from periroi.photo import read_crop
 
 _COMMIT_EVERY = 500
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from periroi.images import Pixels
+from periroi.io.images import Pixels
 
 VERSION = 1  # Cached descriptors of another version are not used.
 ROWS, COLUMNS = 6, 8

@@ -14,7 +14,7 @@ import polars as pl
 from periroi import store
 from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
-from periroi.files import AnyPath, file_hash, locked
+from periroi.io.files import AnyPath, file_hash, locked
 from periroi.protocols import folder as on_disk
 from periroi.protocols.exclusions import Exclusion, check_enough_remain, excluded_people, read_exclusion, unknown_ids
 from periroi.protocols.groups import keys_of

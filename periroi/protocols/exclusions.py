@@ -8,11 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.files import digest
+from periroi.io.files import digest
+from periroi.io.tables import column_name, read_lines, read_table
 from periroi.protocols.folder import identities_in, split_files
 from periroi.rows import IDENTITY, identities, named_only, people, read_manifest, relative, same_people
 from periroi.store import MANIFEST, find_manifest
-from periroi.tables import column_name, read_lines, read_table
 from periroi.values import LABEL_ALIASES, VAGUE_SUBJECTS
 from periroi.wording import command, count, some
 

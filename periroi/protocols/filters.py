@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.tables import ROW, as_numbers, column_name
+from periroi.io.tables import ROW, as_numbers, column_name
 from periroi.values import clean_label
 from periroi.wording import some
 

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.files import file_hash, read_versioned, replacing, write_json
+from periroi.io.files import file_hash, read_versioned, replacing, write_json
+from periroi.io.tables import write_table
 from periroi.protocols.settings import SPLITS
 from periroi.rows import filled, identities, named_only, read_manifest, rebased, with_hashes
 from periroi.store import MANIFEST
-from periroi.tables import write_table
 from periroi.wording import changes
 
 FORMAT_VERSION = 1

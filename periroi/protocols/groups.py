@@ -7,7 +7,7 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from periroi.files import digest
+from periroi.io.files import digest
 from periroi.rows import LOOSE_NAME, PERSON
 
 

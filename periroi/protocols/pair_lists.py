@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.tables import read_lines
+from periroi.io.tables import read_lines
 
 _NUMBER = re.compile(r"[0-9]{1,9}")
 _COLUMNS = {

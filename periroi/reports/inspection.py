@@ -11,12 +11,12 @@ import polars as pl
 from periroi import manifest, store
 from periroi.choices import MANIFESTS
 from periroi.errors import reporting_io
-from periroi.files import AnyPath
+from periroi.io.files import AnyPath
+from periroi.io.tables import ROW, as_numbers
 from periroi.reports import pictures
 from periroi.reports.pages import write_page
 from periroi.roi import Roi, described_roi
 from periroi.rows import PERSON, people, read_manifest, read_rejected
-from periroi.tables import ROW, as_numbers
 
 _QUALITY = {"confidence": "Confidence", "eye_width": "Eye width (px)", "coverage": "Coverage", "sharpness": "Sharpness"}
 _WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from periroi.files import replacing
+from periroi.io.files import replacing
 
 
 def write_page(path: Path, template: str, **values: object) -> None:

@@ -9,8 +9,8 @@ import simplejpeg
 
 from periroi.errors import Rejected
 from periroi.geometry import Window
-from periroi.images import read_file
-from periroi.photo import Photo
+from periroi.io.images import read_file
+from periroi.io.photos import Photo
 from periroi.roi import Roi
 from periroi.rows import eye_of
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from periroi.compute.parallel import map_threads
 from periroi.errors import PeriroiError
-from periroi.parallel import map_threads
 from periroi.scoring import Arrays, Scorer
 from periroi.scoring.counting import MOST_EXACT, Counter, Result, among
 from periroi.scoring.tally import Tally

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import polars as pl
 
-from periroi.parallel import map_threads
+from periroi.compute.parallel import map_threads
 from periroi.scoring import Arrays, Scorer
 from periroi.scoring.trials import VIEWS, open_trials
 

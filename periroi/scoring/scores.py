@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from periroi.compute.parallel import map_threads
 from periroi.errors import PeriroiError
-from periroi.files import AnyPath
-from periroi.parallel import map_threads
+from periroi.io.files import AnyPath
+from periroi.io.tables import ROW, numbers, read_table
 from periroi.scoring import Cosine, unit
 from periroi.scoring.assessment import assess
 from periroi.scoring.tally import Metrics, Tally
 from periroi.scoring.trials import ONE, open_trials
-from periroi.tables import ROW, numbers, read_table
 from periroi.wording import some
 
 _SUBJECTS = ("probe_subject_id", "bio_ref_subject_id")

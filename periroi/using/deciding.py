@@ -12,7 +12,7 @@ from periroi import store
 from periroi.choices import FMR, MANIFESTS
 from periroi.crops import Crops, some_people
 from periroi.errors import PeriroiError, reporting_io
-from periroi.files import AnyPath, digest, replacing, stamp_of
+from periroi.io.files import AnyPath, digest, replacing, stamp_of
 from periroi.rows import PERSON
 from periroi.runs import WEIGHTS, Fit, Run, load_run
 from periroi.scoring import Arrays

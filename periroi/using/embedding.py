@@ -11,7 +11,7 @@ import numpy as np
 from periroi import store
 from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
-from periroi.files import AnyPath, replacing
+from periroi.io.files import AnyPath, replacing
 from periroi.matchers.adpr import Adpr
 from periroi.roi import Roi
 from periroi.runs import WEIGHTS, Run, load_run

@@ -11,17 +11,17 @@ from periroi import store
 from periroi.choices import IMAGES, MIN_CONFIDENCE, check_choice
 from periroi.cropping.eyes import locate
 from periroi.cropping.recut import LEAST_COVERAGE
-from periroi.cropping.settings import Settings
+from periroi.cropping.settings import CropSettings
 from periroi.crops import Crops, origin_of, with_files
 from periroi.datasets.folders import side_in_name
 from periroi.datasets.walk import SUFFIXES
 from periroi.errors import PeriroiError, Rejected
-from periroi.files import AnyPath
-from periroi.hints import Hints
-from periroi.images import encode_png, read_file
+from periroi.io.files import AnyPath
+from periroi.io.images import encode_png, read_file
+from periroi.io.photos import Photo
 from periroi.locate.closeups import find_closeup
+from periroi.locate.hints import Hints
 from periroi.locate.nets import load_nets
-from periroi.photo import Photo
 from periroi.roi import Roi
 from periroi.rows import filled, read_manifest
 from periroi.runs import Run
@@ -83,9 +83,9 @@ def _as_crop(photo: Photo, path: Path) -> dict[str, Path]:
 def _cut(run: Run, photo: Photo, path: Path, input: str | None, folder: Path) -> dict[str, Path]:
     """Cut the subject's eyes from a face or, where there is no face, from a close-up."""
     roi, hints = run.roi or Roi(), Hints(side=side_in_name(path.name))
-    found, _ = locate(photo, hints, Settings(roi, input=input or "faces"), load_nets())
+    found, _ = locate(photo, hints, CropSettings(roi, input=input or "faces"), load_nets())
     if not (input or found):
-        found, _ = locate(photo, hints, Settings(roi, input="eyes"), load_nets())
+        found, _ = locate(photo, hints, CropSettings(roi, input="eyes"), load_nets())
     windows = {eye.eye.side: roi.window(eye.eye) for eye in found if not eye.fault}
     if not windows:
         raise Rejected("no_face", "no clear eye was found")

@@ -12,9 +12,9 @@ import occlusions
 from samples import SUNGLASSES, held_out
 
 from periroi.geometry import Window
+from periroi.io.photos import Photo
 from periroi.locate.eyes import locate_pair
 from periroi.locate.nets import load_nets
-from periroi.photo import Photo
 
 THRESHOLDS = (0.02, 0.1, 0.3, 0.5, 0.8)
 

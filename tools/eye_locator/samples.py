@@ -10,8 +10,8 @@ import numpy as np
 import occlusions
 
 from periroi.geometry import Window
+from periroi.io.photos import Photo
 from periroi.locate.eyes import EYE_PIXELS, HEIGHT, WIDTH
-from periroi.photo import Photo
 
 MIDDLE = complex(WIDTH - 1, HEIGHT - 1) / 2
 SET_SHARES = {"lfw": 0.76, "london": 0.14, "imm": 0.10}

@@ -16,9 +16,9 @@ import cv2
 import numpy as np
 
 from periroi.geometry import SIDES, Window
+from periroi.io.photos import Photo
 from periroi.locate import mtcnn
 from periroi.locate.nets import load_nets
-from periroi.photo import Photo
 
 DATA, WHEEL, OUT = map(Path, sys.argv[1:])
 # London's and IMM's annotators put the corners in different places. The locator learns one convention

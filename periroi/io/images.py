@@ -5,7 +5,7 @@ import re
 import stat
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -84,27 +84,14 @@ def encode_png(pixels: Pixels) -> bytes:
     rows = np.full((height, 1 + 3 * width), _LESS_ROW_ABOVE, np.uint8)
     rows[:, 1:] = pixels.reshape(height, -1)
     rows[1:, 1:] -= pixels.reshape(height, -1)[:-1]
-    return _png((width, height), isal_zlib.compress(rows.data, 1))
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)  # 8-bit RGB, not interlaced.
+    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(_framed, chunks))
 
 
-def decode_own_png(data: bytes, size: tuple[int, int]) -> Pixels | None:
-    """Undo `encode_png`, in half Pillow's time. Return None for a file that it did not write at `size`."""
-    (width, height), packed = size, data[41:-16]
-    if data != _png(size, packed):
-        return None
-    with suppress(isal_zlib.error, ValueError):  # type: ignore[arg-type]
-        unpacked = isal_zlib.decompressobj().decompress(packed, height * (1 + 3 * width))
-        rows = np.frombuffer(unpacked, np.uint8).reshape(height, 1 + 3 * width)
-        if (rows[:, 0] == _LESS_ROW_ABOVE).all():
-            return rows[:, 1:].cumsum(0, np.uint8).reshape(height, width, 3)
-    return None
-
-
-def _png(size: tuple[int, int], packed: bytes) -> bytes:
-    chunks = b"IHDR" + struct.pack(">IIBBBBB", *size, 8, 2, 0, 0, 0), b"IDAT" + packed, b"IEND"
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk)) for chunk in chunks
-    )
+def _framed(chunk: bytes) -> bytes:
+    """Put a PNG chunk, which starts with its four-letter type, between its length and its checksum."""
+    return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
 
 
 def _rgb(image: Image.Image) -> Pixels:

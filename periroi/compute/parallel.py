@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Protocol, TypeVar
 
+from periroi.compute.processes import Processes
 from periroi.errors import PeriroiError
-from periroi.processes import Processes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import polars as pl
 
-from periroi import cells
 from periroi.errors import PeriroiError
+from periroi.io import cells
 
 MAX_BYTES = 8_000_000_000
 MAX_COLUMNS = 1000

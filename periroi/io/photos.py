@@ -10,7 +10,7 @@ import numpy as np
 
 from periroi.errors import PeriroiError, Rejected
 from periroi.geometry import Window
-from periroi.images import ImageFile, Pixels, decode_own_png, read_file
+from periroi.io.images import ImageFile, Pixels, read_file
 
 # EXIF orientation: whether to swap x and y, then flip x, then flip y, to get from upright to stored.
 _ORIENTATIONS = {
@@ -136,9 +136,7 @@ class Photo:
 def read_crop(path: Path, size: tuple[int, int]) -> Pixels:
     """Return a crop as RGB at `size`. One of another shape is scaled to that width, and cut or padded in height."""
     try:
-        if (pixels := decode_own_png(data := read_file(path), size)) is not None:
-            return pixels
-        file = ImageFile(data)
+        file = ImageFile(read_file(path))
         if file.size == size and file.orientation == 1:
             return file.decode(0)[1]
         photo = Photo(file.size, file.decode, file.orientation)

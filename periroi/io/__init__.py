@@ -1,0 +1,1 @@
+"""Files: images, tables, stored records, outputs and caches."""
