@@ -12,8 +12,11 @@ def augment(pixels: Tensor, strength: float) -> Tensor:
 
 def _warped(pixels: Tensor, strength: float) -> Tensor:
     turn, zoom, stretch, shear, x, y = strength * _uniform(pixels, 6).flatten(1).T
-    cos, sin, shape = (0.1 * turn).cos(), (0.1 * turn).sin(), pixels.shape[2] / pixels.shape[3]
-    down, across = (0.08 * zoom).exp(), (0.08 * (zoom + stretch)).exp()
+    cos = (0.1 * turn).cos()
+    sin = (0.1 * turn).sin()
+    shape = pixels.shape[2] / pixels.shape[3]
+    down = (0.08 * zoom).exp()
+    across = (0.08 * (zoom + stretch)).exp()
     cells = across * cos, 0.05 * shear - down * sin * shape, 0.06 * x, across * sin / shape, down * cos, 0.06 * y
     grid = functional.affine_grid(torch.stack(cells, 1).view(-1, 2, 3), [*pixels.shape], align_corners=False)
     return functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
@@ -29,10 +32,10 @@ def _relit(pixels: Tensor, strength: float) -> Tensor:
 
 def _erased(pixels: Tensor, chance: float) -> Tensor:
     """Hide a rectangle of some images under one grey, as hair or a glasses' frame would."""
-    lot, centre_x, centre_y, width, height, grey = torch.split(_uniform(pixels, 6), 1, 1)
+    draw, centre_x, centre_y, width, height, grey = torch.split(_uniform(pixels, 6), 1, 1)
     x, y = _coordinates(pixels)
     inside = ((x - centre_x).abs() < 0.325 + 0.175 * width) & ((y - centre_y).abs() < 0.325 + 0.175 * height)
-    return torch.where(inside & (lot.abs() < chance), 102 * (1 + grey), pixels)
+    return torch.where(inside & (draw.abs() < chance), 102 * (1 + grey), pixels)
 
 
 def _uniform(pixels: Tensor, count: int) -> Tensor:

@@ -39,7 +39,8 @@ class Backbone(nn.Module):
             raise AdprError(f"{name} cannot take {size[0]}x{size[1]} pixels ({error}). Try another size.") from None
         factor = -(-max(grid.shape[2:]) // _MOST_CELLS)
         self.pool = nn.AvgPool2d(factor, ceil_mode=True) if factor > 1 else nn.Identity()
-        self.channels, self.width = grid.shape[1], self.pool(grid).numel()
+        self.channels = grid.shape[1]
+        self.width = self.pool(grid).numel()
         self.train()
 
     def forward(self, pixels: Tensor) -> Tensor:

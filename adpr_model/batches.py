@@ -29,9 +29,11 @@ def by_identity(labels: np.ndarray, size: int, per_class: int, seed: Sequence[in
 
     A class is drawn by the root of its size, so that those with many photos do not crowd out the rest.
     """
-    rng, counts = np.random.default_rng(seed), np.bincount(labels)
+    rng = np.random.default_rng(seed)
+    counts = np.bincount(labels)
     members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
-    chances, runs = np.sqrt(counts) / np.sqrt(counts).sum(), -(-size // per_class)
+    chances = np.sqrt(counts) / np.sqrt(counts).sum()
+    runs = -(-size // per_class)
 
     def batch() -> np.ndarray:
         chosen = rng.choice(len(counts), runs, replace=runs > int(np.count_nonzero(counts)), p=chances)

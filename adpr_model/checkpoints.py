@@ -18,18 +18,32 @@ Weights = dict[str, Tensor]
 
 
 def save(model: ADPR, path: str | os.PathLike[str]) -> None:
-    """Write a model to one file, which describes itself."""
+    """Write a model to one file, which describes itself.
+
+    Args:
+        model: On any device.
+        path: The safetensors file.
+    """
     write_state(Path(path), {"model": model.state_dict()}, model.config)
 
 
 def load(path: str | os.PathLike[str]) -> ADPR:
-    """Read what `save` wrote, in evaluation mode."""
+    """Read what `save` wrote, in evaluation mode.
+
+    Args:
+        path: The safetensors file.
+    """
     parts, config = read_state(Path(path))
     return from_weights(config, parts["model"])
 
 
 def from_weights(config: Mapping[str, Any], weights: Mapping[str, Tensor]) -> ADPR:
-    """Rebuild a model from its `config` and state dict, in evaluation mode. It downloads nothing."""
+    """Rebuild a model, in evaluation mode. It downloads nothing.
+
+    Args:
+        config: The model's `config`.
+        weights: Its state dict.
+    """
     model = ADPR(**config, weights=RANDOM)
     model.load_state_dict(weights)
     return model.eval()

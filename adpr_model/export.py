@@ -23,7 +23,9 @@ class Embedder(nn.Module):
     def __init__(self, model: ADPR, classes: bool = False) -> None:
         super().__init__()
         self.model = model
-        self.names = ["embedding", *(f"attribute:{name}" for name in model.attributes), *["classes"] * classes]
+        self.names = ["embedding", *(f"attribute:{name}" for name in model.attributes)]
+        if classes:
+            self.names.append("classes")
         self.eval()
 
     def forward(self, crops: Tensor, left: Tensor) -> tuple[Tensor, ...]:
@@ -33,7 +35,12 @@ class Embedder(nn.Module):
 
 
 def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto":
-    """Export for batches of any length, of crops of (width, height). Weights keep their names in the state dict."""
+    """Export for batches of any length. Weights keep their names in the state dict.
+
+    Args:
+        embedder: The model, with its outputs.
+        crop_size: The (width, height) of the crops that the graph takes.
+    """
     from onnxscript import optimizer
 
     example = torch.zeros(2, crop_size[1], crop_size[0], 3, dtype=torch.uint8), torch.zeros(2, dtype=torch.bool)

@@ -21,12 +21,15 @@ class Feed(nn.Module):
 
     def __init__(self, model: ADPR, start: int, bfloat16: bool) -> None:
         super().__init__()
-        self.model, self.start, self._bfloat16 = model, start, bfloat16
+        self.model = model
+        self.start = start
+        self._bfloat16 = bfloat16
         self.device = next(model.parameters()).device
 
     def forward(self, inputs: np.ndarray, strength: float = 0) -> Output:
         """Run a training batch. Under torchrun each process does its share of the backbone, and all of the rest."""
-        batch, (rank, count) = self._tensor(inputs), ranks()
+        batch = self._tensor(inputs)
+        rank, count = ranks()
         if self.start == 0:
             batch = gathered(self._stage(0, augment(batch, strength).chunk(count)[rank]))
         return self._rest(batch, max(1, self.start))

@@ -66,8 +66,11 @@ class ADPR(nn.Module):
         whiten: bool = False,
     ) -> None:
         super().__init__()
-        self.attributes, self.size = dict(attributes or {}), (size[0], size[1])
-        self.scale, self.fusion, self.mirror = scale, fusion, mirror
+        self.attributes = dict(attributes or {})
+        self.size = (size[0], size[1])
+        self.scale = scale
+        self.fusion = fusion
+        self.mirror = mirror
         self.config: dict[str, Any] = {  # All that `from_weights` needs.
             **{"classes": classes, "attributes": self.attributes, "backbone": backbone, "size": self.size},
             **{"dropped_stages": dropped_stages, "dropout": dropout, "batch_norm": batch_norm, "relu": relu},
@@ -109,7 +112,8 @@ class ADPR(nn.Module):
 
     def heads(self, shared: Tensor) -> Output:
         """Run all that follows the 2048 layer."""
-        pr, soft = self.pr(shared), self.soft(shared)
+        pr = self.pr(shared)
+        soft = self.soft(shared)
         attributes = {name: head(soft) for name, head in zip(self.attributes, self.soft_heads, strict=True)}
         pr_logits = self.pr_softmax(pr)
         embedding = self.jpr(torch.cat([self.pr_activation(pr), soft], 1)) if self.fusion else pr
@@ -132,7 +136,8 @@ class ADPR(nn.Module):
 class _Cosines(nn.Module):
     def __init__(self, inputs: int, classes: int, scale: float) -> None:
         super().__init__()
-        self.weight, self.scale = nn.Parameter(0.05 * torch.randn(classes, inputs)), scale
+        self.weight = nn.Parameter(0.05 * torch.randn(classes, inputs))
+        self.scale = scale
 
     def forward(self, embedding: Tensor) -> Tensor:
         with torch.autocast(embedding.device.type, enabled=False):  # bfloat16 is too coarse for a margin.

@@ -10,7 +10,8 @@ from adpr_model.network import ADPR, Output
 from adpr_model.recipes import Recipe
 
 PR, SOFT, JOINT, SIAMESE = "PR block", "soft biometrics", "end to end", "Siamese"
-_PR_BLOCK, _SOFT_BLOCK = ("shared", "pr", "pr_softmax"), ("soft", "soft_heads")
+_PR_BLOCK = ("shared", "pr", "pr_softmax")
+_SOFT_BLOCK = ("soft", "soft_heads")
 
 
 class Step(NamedTuple):
@@ -29,19 +30,23 @@ class Step(NamedTuple):
 
 def steps_of(model: ADPR, recipe: Recipe) -> list[Step]:
     """Return the three steps, or only the last of them, and then one Siamese step for each margin."""
-    first, second, third, fourth = (*recipe.epochs, *recipe.epochs[-1:] * 3)[:4]
-    body = ("backbone", "shared", "pr", *((*_SOFT_BLOCK, "pr_activation", "jpr") if model.fusion else ()))
+    first, second, third, fourth = (*recipe.epochs, *recipe.epochs[-1:] * 3)[:4]  # The last holds for the rest.
+    body: tuple[str, ...] = ("backbone", "shared", "pr")
+    if model.fusion:
+        body += (*_SOFT_BLOCK, "pr_activation", "jpr")
     softmax = "jpr_softmax" if model.fusion else "pr_softmax"
-    steps = [Step(PR, _PR_BLOCK, first, recipe.per_class)] * recipe.stepwise
-    steps += [soft_step(second)] * (recipe.stepwise and model.fusion and bool(model.attributes))
+    soft = Step(SOFT, _SOFT_BLOCK, second)
+
+    steps = []
+    if recipe.stepwise:
+        steps.append(Step(PR, _PR_BLOCK, first, recipe.per_class))
+        if model.attributes and model.fusion:
+            steps.append(soft)
     steps.append(Step(JOINT, (*body, softmax), third if recipe.stepwise else first, recipe.per_class))
     steps += [Step(SIAMESE, body, fourth, recipe.per_class or 4, margin) for margin in recipe.siamese_margins]
-    # Without fusion the attributes come last, so that they cannot shape the features.
-    return steps + [soft_step(second)] * (bool(model.attributes) and not model.fusion)
-
-
-def soft_step(epochs: int) -> Step:
-    return Step(SOFT, _SOFT_BLOCK, epochs)
+    if model.attributes and not model.fusion:  # They come last, so that they cannot shape the features.
+        steps.append(soft)
+    return steps
 
 
 def loss_of(

@@ -44,8 +44,17 @@ def train(
 ) -> list[Epoch]:
     """Train a model in place, on its device, and return the history. Each step ends on its best epoch on val.
 
-    A `checkpoint` file is written now and then, and carried on from if it is there: pass it only with
-    the same samples, recipe and seed. In a process group, the processes share each batch.
+    In a process group, the processes share each batch.
+
+    Args:
+        model: Usually from `recipe.build`.
+        samples: The eyes to learn from.
+        recipe: The losses, the steps and the optimizer.
+        validation: Judges each epoch. Without it, each step ends on its last.
+        seed: On a CPU, the same seed gives the same weights.
+        checkpoint: A file that is written now and then, and carried on from if it is there. Pass it
+            only with the same samples, recipe and seed.
+        progress: Is called after each batch.
     """
     if len(recipe.siamese_margins) > 1 and not validation:
         raise AdprError("The Siamese margin is chosen on val, and there is none. Set siamese_margins to one value.")
@@ -75,9 +84,11 @@ class _Trainer:
 
     def __post_init__(self) -> None:
         self.model.to(memory_format=torch.channels_last)
-        self.device, precision = next(self.model.parameters()).device, self.recipe.precision
+        self.device = next(self.model.parameters()).device
+        precision = self.recipe.precision
         self._bfloat16 = precision == "bfloat16" or (precision == "auto" and has_bfloat16(self.device))
-        self._size, processes = min(self.recipe.batch_size, len(self.samples.labels)), ranks()[1]
+        self._size = min(self.recipe.batch_size, len(self.samples.labels))
+        processes = ranks()[1]
         if self._size % processes and self._size == self.recipe.batch_size:
             raise AdprError(f"{processes} processes cannot share a batch of {self._size}. Choose a multiple of that.")
         self._size += -self._size % processes
@@ -87,7 +98,8 @@ class _Trainer:
             for name, labels in self.samples.attributes.items()
             if self.recipe.balance_attributes
         }
-        self._at, self._saved = _Position(), time.monotonic()
+        self._at = _Position()
+        self._saved = time.monotonic()
         self._kept: dict[str, Weights] = {}  # The weights "start" and "best", and a stopped step's state.
         self._inputs = {0: [self.samples.pixels, *([self.validation.samples.pixels] if self.validation else [])]}
 
@@ -114,29 +126,20 @@ class _Trainer:
         return self._at.history
 
     def _run_step(self, step: Step) -> None:
-        at, start = self._at, next((n for n in (0, 1) if STAGES[n] in step.blocks), 2)
-        inputs, feed = self._inputs_at(start), Feed(self.model, start, self._bfloat16)
-        for name, block in self.model.named_children():
-            block.requires_grad_(name in step.blocks)
-        optimizer, average = optimizer_for(self.model, self.recipe), Average(self.model, self.recipe.average)
-        checkpoints.restore_optimizer(optimizer, self._kept.pop("optimizer", {}))
-        average.weights |= {name: tensor.to(self.device) for name, tensor in self._kept.pop("average", {}).items()}
+        # Only the stages from the first that the step trains are run for each batch.
+        start = next((number for number in (0, 1) if STAGES[number] in step.blocks), 2)
+        inputs = self._inputs_at(start)
+        feed = Feed(self.model, start, self._bfloat16)
+        optimizer, average = self._optimizer_and_average(step)
         run = DistributedDataParallel(feed, find_unused_parameters=True) if ranks()[1] > 1 else feed
-        order, total = functools.lru_cache(1)(functools.partial(self._order, step)), step.epochs * self._batches
+        order = functools.lru_cache(1)(functools.partial(self._order, step))
+        total = step.epochs * self._batches
 
+        at = self._at
         while at.batch < total and not self._has_stalled(step):
-            rows = order(at.batch // self._batches)[at.batch % self._batches]
-            torch.manual_seed(np.random.SeedSequence([self.seed, at.step, at.batch]).generate_state(1)[0])
-            for name, block in self.model.named_children():
-                block.train(name in step.blocks)
-            labels = {name: self._on_device(values[rows]) for name, values in self.samples.attributes.items()}
-            output = run(inputs[0][rows], self.recipe.augment)
-            loss = loss_of(
-                step, self.recipe, output, self._on_device(self.samples.labels[rows]), labels, self._value_weights
-            )
+            epoch, number = divmod(at.batch, self._batches)
             optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            self._count(step, loss.item())
+            self._backpropagate(step, run, inputs[0], order(epoch)[number])
             set_learning_rate(optimizer, self.recipe, at.batch, total)
             optimizer.step()
             at.batch += 1
@@ -149,14 +152,38 @@ class _Trainer:
             if time.monotonic() - self._saved > SAVE_EVERY:
                 self._save({"optimizer": checkpoints.optimizer_tensors(optimizer), "average": average.weights})
             self.progress(Status(step.name, at.batch, total, ended))
+
+        # Forget the frozen features that this step may have outdated.
         if start == 0:
             self._inputs = {0: inputs}
         self._inputs.pop(2, None)
 
+    def _optimizer_and_average(self, step: Step) -> tuple[torch.optim.Optimizer, Average]:
+        """Freeze all but the step's blocks, and take up the state of a step that was stopped."""
+        for name, block in self.model.named_children():
+            block.requires_grad_(name in step.blocks)
+        optimizer = optimizer_for(self.model, self.recipe)
+        checkpoints.restore_optimizer(optimizer, self._kept.pop("optimizer", {}))
+        average = Average(self.model, self.recipe.average)
+        average.weights |= {name: tensor.to(self.device) for name, tensor in self._kept.pop("average", {}).items()}
+        return optimizer, average
+
+    def _backpropagate(self, step: Step, run: torch.nn.Module, inputs: np.ndarray, rows: np.ndarray) -> None:
+        torch.manual_seed(np.random.SeedSequence([self.seed, self._at.step, self._at.batch]).generate_state(1)[0])
+        for name, block in self.model.named_children():
+            block.train(name in step.blocks)
+        labels = self._on_device(self.samples.labels[rows])
+        attributes = {name: self._on_device(values[rows]) for name, values in self.samples.attributes.items()}
+        output = run(inputs[rows], self.recipe.augment)
+        loss = loss_of(step, self.recipe, output, labels, attributes, self._value_weights)
+        loss.backward()  # type: ignore[no-untyped-call]
+        self._count(step, loss.item())
+
     def _inputs_at(self, start: int) -> list[np.ndarray]:
         """Return train's and val's inputs to a stage. The frozen stages before it run once."""
         if start not in self._inputs:
-            feed, folder = Feed(self.model, start - 1, self._bfloat16), self.checkpoint and self.checkpoint.parent
+            feed = Feed(self.model, start - 1, self._bfloat16)
+            folder = self.checkpoint and self.checkpoint.parent
             self._inputs[start] = [
                 feed.advance(inputs, folder, functools.partial(self._report, "frozen features", len(inputs)))
                 for inputs in self._inputs_at(start - 1)
@@ -167,7 +194,8 @@ class _Trainer:
         self.progress(Status(task, done, total))
 
     def _order(self, step: Step, epoch: int) -> np.ndarray:
-        seed, labels = (self.seed, self._at.step, epoch), self.samples.labels
+        seed = (self.seed, self._at.step, epoch)
+        labels = self.samples.labels
         return (
             by_identity(labels, self._size, step.per_class, seed)
             if step.per_class
@@ -176,7 +204,9 @@ class _Trainer:
 
     def _count(self, step: Step, loss: float) -> None:
         at = self._at
-        at.first_loss, at.loss_sum = at.first_loss if at.batch else loss, at.loss_sum + loss
+        if at.batch == 0:
+            at.first_loss = loss
+        at.loss_sum += loss
         if not loss <= _EXPLOSION * max(1, at.first_loss):
             raise self._diverged(step, f"the loss reached {loss:.3g}")
 
@@ -187,7 +217,8 @@ class _Trainer:
         )
 
     def _end_epoch(self, step: Step, feed: Feed, inputs: list[np.ndarray]) -> Epoch:
-        at, val = self._at, self.validation
+        at = self._at
+        val = self.validation
         error = val and on_first_rank(lambda: val.judge(step.kind, feed.outputs(inputs[1]), self._value_weights))
         weights = copy_of(self.model)
         if math.isnan(error or 0) or not all(tensor.isfinite().all() for tensor in weights.values()):
@@ -200,13 +231,16 @@ class _Trainer:
 
     def _has_stalled(self, step: Step) -> bool:
         errors = [epoch.val for epoch in self._at.history if epoch.step == step.name and epoch.val is not None]
-        return bool(errors) and 0 < self.recipe.patience <= len(errors) - 1 - errors.index(min(errors))
+        if not (errors and self.recipe.patience):
+            return False
+        epochs_since_best = len(errors) - 1 - errors.index(min(errors))
+        return epochs_since_best >= self.recipe.patience
 
     def _whiten(self, whitening: Whitening) -> None:
-        """Fit on whole classes, by lot, as the spread within each is what counts."""
+        """Fit on whole classes, drawn at random, as the spread within each is what counts."""
         labels = self.samples.labels
-        lots = np.random.default_rng(self.seed).random(labels.max() + 1)
-        rows = np.argsort(lots[labels], kind="stable")[:_MOST_FOR_WHITENING]
+        random_keys = np.random.default_rng(self.seed).random(labels.max() + 1)
+        rows = np.argsort(random_keys[labels], kind="stable")[:_MOST_FOR_WHITENING]
         outputs = Feed(self.model, 0, self._bfloat16).outputs(self.samples.pixels, rows)
         whitening.fit(torch.cat([output.embedding for output in outputs]), self._on_device(labels[rows]))
 

@@ -35,11 +35,14 @@ class Validation(NamedTuple):
                 logits = torch.cat([part[name] for part in found])
                 losses.append(attribute_loss(logits, logits.new_tensor(labels, dtype=torch.long), weights.get(name)))
             return sum(loss.item() for loss in losses)
-        embeddings, classes = [], []
+        embeddings = []
+        classes = []
         for output in outputs:
-            embedding, scores = output[2:4] if kind == PR else output[:2]
+            embedding = output.pr_embedding if kind == PR else output.embedding
+            logits = output.pr_logits if kind == PR else output.logits
             embeddings.append(embedding.float().cpu().numpy())
-            classes += [scores.float().log_softmax(1).cpu().numpy()] if self.classes else []
+            if self.classes:
+                classes.append(logits.float().log_softmax(1).cpu().numpy())
         if not all(np.isfinite(part).all() for part in embeddings + classes):
             return math.nan
         return self.error(np.concatenate(embeddings), np.concatenate(classes) if classes else None)

@@ -17,21 +17,21 @@ import periroi
 
 # Our side of `all_pairs`: what evaluate does to get its scores, from an empty cache.
 OURS = """
-import sys, tempfile, pathlib, numpy as np, polars as pl
-from periroi.crops import Crops
-from periroi.matchers.baseline import Separate
-from periroi.matchers.cache import descriptors_of
+import sys, tempfile, pathlib, numpy as np
 from periroi.compute.parallel import map_threads
-files = pathlib.Path(sys.argv[1]).read_text().splitlines()
+from periroi.data.crops import Crops
+from periroi.io.caches import Cache
+from periroi.matchers.baseline.matcher import Unfused
+from periroi.matchers.extraction import extract, scorer_of
+files = np.array(pathlib.Path(sys.argv[1]).read_text().splitlines(), object)
 with tempfile.TemporaryDirectory() as cache:
-    crops = Crops(pl.DataFrame({"file": files, "crop_hash": files}), (160, 120), pathlib.Path(cache))
-    found = descriptors_of(crops)
-    scorer = Separate({name: np.mean([getattr(d, name) for d in found], 0) for name in ("hog", "lbp")})
-    described = scorer.describe(crops)
+    crops = Crops(files, np.zeros(len(files), bool), files, (160, 120), Cache(pathlib.Path(cache)))
+    features = extract(Unfused({}), crops, None)
+scorer = scorer_of(Unfused({name: features[name].mean(0) for name in ("hog", "lbp")}), features)
 parts = np.array_split(np.arange(len(files)), 4)
 tiles = [(a, b) for n, a in enumerate(parts) for b in parts[n:]]
 scores = {name: np.zeros((len(files),) * 2, np.float32) for name in scorer.names}
-for (a, b), tile in zip(tiles, map_threads(lambda ends: scorer.score(described, *ends), tiles, None)):
+for (a, b), tile in zip(tiles, map_threads(lambda ends: scorer.compare(*ends), tiles, None)):
     for name, matrix in tile.items():
         scores[name][np.ix_(a, b)], scores[name][np.ix_(b, a)] = matrix, matrix.T
 np.savez(sys.argv[2], **scores)

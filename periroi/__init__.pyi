@@ -1,15 +1,22 @@
-from .ablation import AblationSummary as AblationSummary, Variant as Variant, ablate as ablate
-from .checking import CheckSummary as CheckSummary, check as check
+from .checking.check import CheckSummary as CheckSummary, check as check
 from .checking.findings import Finding as Finding
-from .cropping import CropSummary as CropSummary, crop as crop
+from .cropping.crop import CropSummary as CropSummary, crop as crop
 from .cropping.eyes import EyeCrop as EyeCrop, find_eyes as find_eyes
 from .errors import PeriroiError as PeriroiError
-from .evaluating import EvaluationSummary as EvaluationSummary, evaluate as evaluate
-from .fitting import RunSummary as RunSummary, baseline as baseline
+from .evaluation.ablation import AblationSummary as AblationSummary, Variant as Variant, ablate as ablate
+from .evaluation.evaluate import EvaluationSummary as EvaluationSummary, evaluate as evaluate
 from .geometry import Eye as Eye
-from .protocols import ProtocolSummary as ProtocolSummary, protocol as protocol
+from .io.photos import cut_roi as cut_roi
+from .protocols.protocol import ProtocolSummary as ProtocolSummary, protocol as protocol
+from .recognition.compare import Comparison as Comparison, compare as compare
+from .recognition.embed import EmbedSummary as EmbedSummary, embed as embed
+from .recognition.export import ExportSummary as ExportSummary, export as export, load_model as load_model
+from .recognition.identify import Candidate as Candidate, Identification as Identification, identify as identify
 from .reports.inspection import InspectSummary as InspectSummary, inspect as inspect
-from .roi import Roi as Roi, cut_roi as cut_roi
+from .roi import Roi as Roi
+from .runs.baseline import baseline as baseline
+from .runs.fitting import RunSummary as RunSummary
+from .runs.training import train as train
 from .scoring.scores import (
     FileMetrics as FileMetrics,
     embedding_metrics as embedding_metrics,
@@ -17,18 +24,5 @@ from .scoring.scores import (
     score_metrics as score_metrics,
 )
 from .scoring.tally import Metrics as Metrics
-from .training import train as train
-from .using.deciding import (
-    Candidate as Candidate,
-    Comparison as Comparison,
-    Identification as Identification,
-    compare as compare,
-    identify as identify,
-)
-from .using.embedding import (
-    EmbedSummary as EmbedSummary,
-    ExportSummary as ExportSummary,
-    embed as embed,
-    export as export,
-    load_model as load_model,
-)
+
+__version__: str

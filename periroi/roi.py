@@ -2,18 +2,18 @@
 
 import cmath
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from periroi.choices import REFERENCES, check_choice
 from periroi.errors import PeriroiError
 from periroi.geometry import Eye, Window
-from periroi.io.images import Pixels
-from periroi.io.photos import Photo
 
 MAX_SIDE = 2048
 MAX_EXTENT = 50
+RADII_PER_EYE = 5  # A typical eye's width, in iris radii.
 
 
 @dataclass(frozen=True, init=False)
@@ -44,12 +44,14 @@ class Roi:
         check_choice("reference", reference, REFERENCES)
         if extent and not all(0.1 <= side <= MAX_EXTENT for side in extent):
             raise PeriroiError(f"The extent's width and height must each be 0.1 to {MAX_EXTENT}, not {extent}.")
-        shape = extent or size or (4, 3)
-        size = size or (160, round(160 * shape[1] / shape[0]))
+        if not size:
+            shape = extent or (4, 3)
+            size = 160, round(160 * shape[1] / shape[0])
         if not all(8 <= side <= MAX_SIDE and side == int(side) for side in size):
             raise PeriroiError(f"The size's width and height must each be 8 to {MAX_SIDE} whole pixels, not {size}.")
-        across = 8 if reference == "iris" else 2.4
-        extent = extent or (across, round(across * size[1] / size[0], 6))
+        if not extent:
+            across = 8 if reference == "iris" else 2.4
+            extent = across, round(across * size[1] / size[0], 6)
         height = size[0] * extent[1] / extent[0]
         if abs(height - size[1]) > 1:
             raise PeriroiError(
@@ -60,6 +62,16 @@ class Roi:
             reference=reference, extent=tuple(map(float, extent)), size=tuple(map(int, size)), level=level
         )
 
+    @property
+    def extent_text(self) -> str:
+        """The extent as --extent takes it."""
+        return f"{self.extent[0]:g}x{self.extent[1]:g}"
+
+    @property
+    def width_in_eyes(self) -> float:
+        """About how many eye widths the region spans."""
+        return self.extent[0] / RADII_PER_EYE if self.reference == "iris" else self.extent[0]
+
     def as_json(self) -> dict[str, Any]:
         return {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self).items()}
 
@@ -67,7 +79,8 @@ class Roi:
         """Lay the region on the photo."""
         # Without levelling, a face on its side is still turned upright, by whole quarter turns.
         turn = cmath.rect(1, math.radians(eye.roll if self.level else 90 * round(eye.roll / 90)))
-        midpoint, iris = eye.centre, complex(*eye.iris)
+        midpoint = eye.centre
+        iris = complex(*eye.iris)
         centre, unit = {
             "corners": (midpoint, eye.width),
             "iris": (iris, eye.iris_radius),
@@ -79,14 +92,13 @@ class Roi:
         return Window(centre, turn * unit * self.extent[0] / self.size[0], *self.size)
 
 
-def described_roi(settings: Mapping[str, Any]) -> Roi:
-    """The inverse of `Roi.as_json`."""
-    return Roi(settings["reference"], settings["extent"], settings["size"], settings["level"])
+class StoredRoi(msgspec.Struct, frozen=True, kw_only=True):
+    """What `Roi.as_json` gives, as part of a stored record."""
 
+    reference: str
+    extent: tuple[float, float]
+    size: tuple[int, int]
+    level: bool
 
-def cut_roi(image: Pixels, eye: Eye, roi: Roi | None = None) -> Pixels:
-    """Cut one eye's region from a uint8 array, grey or with three channels, in one anti-aliased warp.
-
-    Where the region leaves the image, the image's edge repeats. Crops are never mirrored.
-    """
-    return Photo.from_array(image).cut((roi or Roi()).window(eye))
+    def to_roi(self) -> Roi:
+        return Roi(self.reference, self.extent, self.size, self.level)

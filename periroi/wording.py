@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 
 def count(number: int, noun: str) -> str:
@@ -15,13 +15,6 @@ def count(number: int, noun: str) -> str:
 def some(names: Sequence[str], most: int = 8) -> str:
     """List the first few names."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def changes(before: Mapping[str, object], after: Mapping[str, object]) -> str:
-    """Describe the settings that differ, if any."""
-    return "; ".join(
-        f"{key} {before.get(key)}, now {value}" for key, value in after.items() if before.get(key) != value
-    )
 
 
 def quote(word: object) -> str:

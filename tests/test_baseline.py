@@ -25,13 +25,13 @@ from test_inspect import Page
 
 import periroi
 from periroi import PeriroiError
-from periroi.matchers import cache, descriptors, fusion, sift
+from periroi.matchers.baseline import descriptors, fusion, matcher, sift
 
 
 @pytest.mark.parametrize("zoom", [1, 5])
 def test_descriptors_agree_with_scikit_image(zoom):
     crop = cv2.resize(astronaut()[50:, 170:], None, fx=zoom, fy=zoom)[40 * zoom - 40 :, :160][:120]
-    ours = descriptors.Descriptors.from_bytes(descriptors.describe(crop).to_bytes())
+    ours = descriptors.describe(crop)
     assert [part.shape for part in ours[:2]] == [(6 * 8 * 8,), (6 * 8 * 32,)]
     assert len(ours.sift) > 2
     for part, expected in zip(ours, peer_match.describe(save("a.png", crop)), strict=True):
@@ -145,7 +145,7 @@ def test_evaluate_writes_a_whole_report(project, monkeypatch):
     assert all(Path("manifests/a", row["path"]).is_file() for row in enrolled + probing)
 
     before = contents(folder)
-    monkeypatch.setattr(cache, "describe", None)  # Everything now comes from the cache.
+    monkeypatch.setattr(matcher, "describe", None)  # Everything now comes from the cache.
     periroi.evaluate("runs/park", workers=1)
     assert contents(folder) == before
 

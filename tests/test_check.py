@@ -85,7 +85,7 @@ def test_damaged_files_are_named_and_a_neighbours_do_not_stop_the_check():
     path = protocol("a").folder / "protocol.json"
     assert [finding.kind for finding in check("a").findings] == ["unchecked"]
     path.write_text(json.dumps(json.loads(path.read_text()) | {"excluded": ["30"]}))
-    with pytest.raises(PeriroiError, match=r"protocol\.json is damaged \(excluded"):
+    with pytest.raises(PeriroiError, match=r"protocol\.json is damaged \(.*excluded"):
         check("a")
 
 

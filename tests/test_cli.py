@@ -8,8 +8,9 @@ from click.shell_completion import BashComplete
 from helpers import cli, rows
 
 import periroi
-from periroi import choices, datasets
+from periroi import choices
 from periroi.cli import main
+from periroi.datasets import layouts
 
 
 def modules_after(*arguments):
@@ -63,7 +64,7 @@ def test_commands_and_functions_have_the_same_options_and_defaults(name):
 
 
 def test_every_layout_is_offered():
-    assert tuple(datasets.LAYOUTS) == choices.LAYOUTS
+    assert tuple(layouts.LAYOUTS) == choices.LAYOUTS
 
 
 def test_the_shell_completes_commands_data_sets_and_files(photos):

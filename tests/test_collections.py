@@ -6,7 +6,7 @@ import pytest
 from helpers import write
 
 from periroi import PeriroiError
-from periroi.datasets import open_source
+from periroi.datasets.source import open_source
 
 
 def labels(root):

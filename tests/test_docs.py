@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from adpr_model import Recipe
-from periroi import manifest
 from periroi.cli import main
+from periroi.data import columns
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "manifests/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,7 +38,7 @@ def test_every_setting_is_explained():
 def test_the_reference_explains_every_column_and_reason():
     code = "".join(path.read_text("utf-8") for path in ROOT.glob("periroi/**/*.py"))
     explained = re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| ([\w, ]+) \|", PAGES[1].read_text("utf-8"))))
-    assert {*manifest.COLUMNS, *re.findall(r'Rejected\(\s*"(\w+)"', code)} <= set(explained)
+    assert {*columns.COLUMNS, *re.findall(r'Rejected\(\s*"(\w+)"', code)} <= set(explained)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 from test_detection import with_bystander
 
 import periroi
-from periroi.datasets import open_source
+from periroi.datasets.source import open_source
 
 
 def records(*names, at="root", layout=None):

@@ -8,10 +8,10 @@ from helpers import ASTRONAUT_CORNERS, astronaut, cli, corners, reasons, rows, s
 from hypothesis import given, strategies as st
 
 import periroi
-from periroi.datasets import open_source
+from periroi.datasets.labels import join_labels
+from periroi.datasets.source import open_source
 from periroi.io.cells import row_writer
 from periroi.io.tables import read_table, write_table
-from periroi.labels import join_labels
 
 
 def joined(photos, text):

@@ -28,11 +28,12 @@ from test_inspect import Page
 
 import adpr_model
 import periroi
-from periroi import PeriroiError, runs
-from periroi.io.files import locked
-from periroi.matchers.adpr import Adpr
-from periroi.matchers.adpr_fit import torch_network
-from periroi.scoring.decisions import _tail, threshold_at
+from periroi import PeriroiError
+from periroi.io.outputs import locked
+from periroi.matchers.adpr.in_torch import torch_network
+from periroi.matchers.adpr.matcher import Adpr
+from periroi.runs.folder import UNFINISHED, RunPlan, unfinished
+from periroi.scoring.decisions import decision_at, tail_of
 
 TINY = {"backbone": "test_resnet", "weights": "random", "size": [32, 24], "dropped_stages": 2, "batch_size": 16}
 TINY |= {"epochs": 2, "augment": 0.2, "precision": "float32"}
@@ -81,11 +82,12 @@ def test_a_killed_run_resumes_to_the_same_bytes_without_seeing_test(project, mon
 
 
 def test_a_checkpoint_of_other_people_is_not_resumed(tmp_path):
-    with pytest.raises(KeyboardInterrupt), runs.unfinished(tmp_path, {"data": "old"}):
-        state = write(tmp_path / runs.UNFINISHED / "1/checkpoint.safetensors", "")
+    plan = RunPlan(kind="adpr", world="open", settings={"protocol": "a", "seed": 0, "roi": None}, data="old")
+    with pytest.raises(KeyboardInterrupt), unfinished(tmp_path, plan):
+        state = write(tmp_path / UNFINISHED / "1/checkpoint.safetensors", "")
         raise KeyboardInterrupt
     assert state.exists()
-    with runs.unfinished(tmp_path, {"data": "new"}):
+    with unfinished(tmp_path, plan.replace(data="new")):
         assert not state.exists()
 
 
@@ -210,18 +212,18 @@ def test_a_gallerys_own_pairs_make_up_for_a_small_val(project):
 
 
 def test_a_gallery_is_embedded_once_until_it_changes(project, monkeypatch):
-    table, counts, describe = rows("manifests/a/manifest.csv"), [], Adpr.describe
-    monkeypatch.setattr(Adpr, "describe", lambda self, crops: counts.append(crops.rows.height) or describe(self, crops))
+    table, counts, extract = rows("manifests/a/manifest.csv"), [], Adpr.extract
+    monkeypatch.setattr(Adpr, "extract", lambda self, *eyes: counts.append(len(eyes[0])) or extract(self, *eyes))
     probe = Path("manifests/a", table[0]["path"])
     assert periroi.identify("runs/adpr", probe, gallery="a") == periroi.identify("runs/adpr", probe, gallery="a")
     shutil.copy(probe, Path("manifests/a", table[-2]["path"]))
     found = periroi.identify("runs/adpr", probe, gallery="a", top=2).candidates
-    assert ({candidate.subject for candidate in found}, counts) == ({"0", "9"}, [128, 1, 1, 128, 1])
+    assert ({candidate.subject for candidate in found}, counts) == ({"0", "9"}, [64, 64, 1, 1, 64, 64, 1])
 
 
 def test_a_threshold_lets_through_its_stated_share_of_new_impostors():
     rng = np.random.default_rng(0)
-    rate, threshold = threshold_at(_tail(rng.normal(size=200_000)), 0.01)
+    rate, threshold = decision_at(tail_of(rng.normal(size=200_000)), 0.01)
     assert rate == pytest.approx(0.01, rel=1e-3) == pytest.approx((rng.normal(size=10**6) > threshold).mean(), rel=0.1)
 
 

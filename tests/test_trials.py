@@ -9,10 +9,12 @@ import pytest
 from hypothesis import given, strategies as st
 from test_metrics import exact_eer
 
-from periroi.evaluation.covariates import groups_of
-from periroi.scoring import Cosine, trials as trials_module, unit
+from periroi.evaluation.groups import groups_of
+from periroi.protocols.closed_world import closed_trials
+from periroi.protocols.listed_world import listed_trials
+from periroi.protocols.open_world import open_trials
 from periroi.scoring.assessment import assess
-from periroi.scoring.trials import closed_trials, listed_trials, open_trials
+from periroi.scoring.scorer import Scorer, unit
 
 
 def invented(seed, shots=range(6)):
@@ -37,11 +39,6 @@ def embedded(rows, seed):
     )
 
 
-class Rounded(Cosine):
-    def score(self, described, a, b):
-        return {"cosine": (super().score(described, a, b)["cosine"] * 7.3).round()}
-
-
 def assert_same(result, pairs):
     genuine, impostor = ([score for score, same in pairs if same == kind] for kind in (True, False))
     assert (result.metrics.genuine, result.metrics.impostor) == (len(genuine), len(impostor))
@@ -51,17 +48,19 @@ def assert_same(result, pairs):
         assert point.fnmr == pytest.approx(np.mean(np.array(genuine) < point.threshold))
 
 
-def scored(trials, seed, **options):
-    described, everything = {"embedding": embedded(trials.rows, seed)}, np.arange(trials.rows.height)
-    matrix = Rounded().score(described, everything, everything)["cosine"]
+def scored(rows, trials, seed, **options):
+    vectors = embedded(rows, seed)
+    matrix = (vectors @ vectors.T * 7.3).round()
+    scorer = Scorer(("cosine",), lambda probes, references: {"cosine": matrix[np.ix_(probes, references)]})
     thresholds = {"one_eye": {"cosine": {"eer": 3.0}}}
-    return assess(trials, Rounded(), described, thresholds=thresholds, **options), matrix, trials.rows.to_dicts()
+    return assess(trials, scorer, thresholds=thresholds, **options), matrix, rows.to_dicts()
 
 
 @given(st.integers(0, 10**6), st.sampled_from([3, 10, 400]))
 def test_the_open_world(seed, tile):
-    trials = open_trials(invented(seed), seed, tile)
-    found, matrix, rows = scored(trials, seed, groups=groups_of(trials, ["pose"]))
+    table = invented(seed)
+    trials = open_trials(table, seed, tile)
+    found, matrix, rows = scored(table, trials, seed, groups=groups_of(table, trials, ["pose"]))
     at = {(row["photo"], row["side"]): number for number, row in enumerate(rows)}
 
     def compared(i, j):
@@ -106,10 +105,10 @@ def test_the_open_world(seed, tile):
 @pytest.mark.parametrize("tile", [4, 400])
 @pytest.mark.parametrize("classes", ["eye", "person"])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_closed_world(monkeypatch, seed, classes, tile):
-    monkeypatch.setattr(trials_module, "_TILE", tile)
+def test_the_closed_world(seed, classes, tile):
     train, test = invented(seed), invented(seed, range(6, 10))
-    found, matrix, rows = scored(closed_trials(train, test, classes), seed)
+    both_splits = pl.concat([train, test])
+    found, matrix, rows = scored(both_splits, closed_trials(both_splits, train.height, classes, tile), seed)
     people, probes = sorted(set(train["subject"])), range(train.height, len(rows))
 
     def best(probe, subject, side):
@@ -138,8 +137,10 @@ def test_the_closed_world(monkeypatch, seed, classes, tile):
 
 
 def test_a_closed_worlds_probes_are_grouped_by_what_varies_between_photos():
-    trials = closed_trials(invented(0).with_columns(pose=pl.lit("a")), invented(0, range(6, 10)), "person")
-    found, _, rows = scored(trials, 0, groups=groups_of(trials, ["pose"], closed=True))
+    train = invented(0).with_columns(pose=pl.lit("a"))
+    table = pl.concat([train, invented(0, range(6, 10))])
+    trials = closed_trials(table, train.height, "person")
+    found, _, rows = scored(table, trials, 0, groups=groups_of(table, trials, ["pose"]))
     probes = sum(row["pose"] == "b" for row in rows)
     assert (found.groups["pose", "b"].metrics.genuine, found.groups["pose", "b"].metrics.impostor) == (
         probes,
@@ -152,7 +153,7 @@ def test_a_pair_list_and_its_folds():
     pairs = [(n % 2 + 1, n % 7, rng.randrange(3), (n + n // 2 % 2) % 7, rng.randrange(3, 6)) for n in range(80)]
     names = ["fold", "subject_a", "photo_a", "subject_b", "photo_b", "usable"]
     listed = [(str(fold), f"p{a}", f"{a}/{i}", f"p{b}", f"{b}/{j}", True) for fold, a, i, b, j in pairs]
-    found, matrix, rows = scored(listed_trials(invented(0), pl.DataFrame(listed, names, orient="row")), 0)
+    found, matrix, rows = scored(invented(0), listed_trials(invented(0), pl.DataFrame(listed, names, orient="row")), 0)
     at = {row["path"]: number for number, row in enumerate(rows)}
     folds = {1: [], 2: []}
     for (fold, a, i, b, j), side in itertools.product(pairs, ("right", "left")):
@@ -173,7 +174,7 @@ def test_groups_of_numbers_and_of_occlusion():
     rows = invented(0).with_columns(
         hair_occlusion=pl.lit("No"), glasses=pl.col("pose").replace({"a": "Yes", "b": "No"})
     )
-    groups = groups_of(open_trials(rows, 0), [])
+    groups = groups_of(rows, open_trials(rows, 0), [])
     bands = [value for column, value in groups if column == "distance"]
     assert len(bands) == 4
     for band in bands:

@@ -12,10 +12,10 @@ import pytest
 from helpers import astronaut, contents, reasons, save
 
 import periroi
-from periroi import PeriroiError, cropping
+from periroi import PeriroiError
 from periroi.compute import parallel
-from periroi.cropping import cluster
-from periroi.io.files import locked
+from periroi.cropping import cluster, crop
+from periroi.io.outputs import locked
 
 
 @pytest.fixture
@@ -36,11 +36,11 @@ def dask(tmp_path_factory):
 
 
 def poison(monkeypatch, source):
-    class Poisoned(cropping.Cropper):
+    class Poisoned(crop.Cropper):
         def run(self, job):
             return os._exit(1) if job.source == source else super().run(job)
 
-    monkeypatch.setattr(cropping, "Cropper", Poisoned)
+    monkeypatch.setattr(crop, "Cropper", Poisoned)
 
 
 @pytest.mark.parametrize("where", ["local", "dask"])

@@ -7,12 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from periroi.checking.findings import Finding, found, unless_unreadable
-from periroi.rows import PERSON, identities, label_conflicts, read_manifest, same_people, with_hashes
+from periroi.data.identity import PERSON, identities, label_conflicts, same_people
+from periroi.data.origins import read_traced
 
 
 def check_manifest(path: Path, others: list[Path]) -> Iterator[Finding]:
-    rows = with_hashes(read_manifest(path), path.parent)
-    yield from found("error", "empty", path, "It has no rows", [] if rows.height else [path.name])
+    rows = read_traced(path)
+    if rows.is_empty():
+        yield from found("error", "empty", path, "It has no rows", [path.name])
     yield from check_files(rows, path)
     yield from check_labels(rows, path)
     unknown = rows.filter(pl.col("subject") == "")["path"]
@@ -22,38 +24,40 @@ def check_manifest(path: Path, others: list[Path]) -> Iterator[Finding]:
 
 
 def _check_against(rows: pl.DataFrame, path: Path, other: Path) -> Iterator[Finding]:
-    shared = same_people(rows, identities(read_manifest(other), other.parent))["subject"]
+    shared = same_people(rows, identities(read_traced(other)))["subject"]
     message = f"People who are also in {other}; use --exclude to train on one and test on the other"
     yield from found("note", "shared_people", path, message, shared)
 
 
 def check_files(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
-    folder, crops = str(path.parent), rows["path"]
+    folder = str(path.parent)
+    crops = rows["path"]
     missing = (crop for crop in crops if not _has_bytes(os.path.join(folder, crop)))
-    yield from found(
-        "error", "missing_file", path, "Crops that are missing or empty; crop again, or mend the paths", missing
-    )
+    message = "Crops that are missing or empty; crop again, or mend the paths"
+    yield from found("error", "missing_file", path, message, missing)
     repeated = crops.filter(crops.is_duplicated()).unique()
     yield from found("error", "duplicate_row", path, "Crops that are listed twice; keep one row of each", repeated)
 
 
 def check_labels(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
     yield from found("error", "conflicting_labels", path, "People with two labels; keep one", label_conflicts(rows))
-    eye = ["source_hash", "side", *(["face"] if "face" in rows.columns else [])]
-    copies = rows.filter(pl.col("source_hash") != "", pl.col("subject") != "").filter(pl.struct(eye).is_duplicated())
+
+    copies = _copies(rows)
+    of_two = copies.filter(pl.col("people") > 1)
+    message = "Duplicate files under different subjects; remove or relabel one"
+    yield from found("error", "duplicate_file", path, message, of_two["names"].list.join(" = ").unique())
+    of_one = copies.filter(pl.col("people") == 1, pl.col("names").list.len() > 1)
+    message = "Duplicate files, which splits keep together"
+    yield from found("note", "duplicate_file", path, message, of_one["names"].list.join(" = ").unique())
+
+
+def _copies(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return, for each eye that has several rows, its files' `names` and the number of `people` it is filed under."""
+    eye = [name for name in ("source_hash", "side", "face") if name in rows.columns]
+    known = rows.filter(pl.col("source_hash") != "", pl.col("subject") != "")
     name = pl.when(pl.col("source") != "").then("source").otherwise("path")
-    copies = copies.group_by(eye).agg(names=name.unique().sort(), owners=pl.struct(PERSON).n_unique())
-    for level, owners, message in (
-        ("error", pl.col("owners") > 1, "Duplicate files under different subjects; remove or relabel one"),
-        (
-            "note",
-            (pl.col("owners") == 1) & (pl.col("names").list.len() > 1),
-            "Duplicate files, which splits keep together",
-        ),
-    ):
-        yield from found(
-            level, "duplicate_file", path, message, copies.filter(owners)["names"].list.join(" = ").unique()
-        )
+    repeated = known.filter(pl.struct(eye).is_duplicated())
+    return repeated.group_by(eye).agg(names=name.unique().sort(), people=pl.struct(PERSON).n_unique())
 
 
 def _has_bytes(path: str) -> bool:

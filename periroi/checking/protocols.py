@@ -1,104 +1,78 @@
 """Checks a protocol for leaks, and against what it was made from."""
 
-import itertools
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from periroi.checking.findings import Finding, found, unless_unreadable
 from periroi.checking.manifests import check_files, check_labels
+from periroi.data.folder import MANIFEST
+from periroi.data.identity import PERSON, people, same_people
 from periroi.protocols import folder as on_disk
 from periroi.protocols.exclusions import read_exclusion
-from periroi.protocols.groups import keys_of
-from periroi.protocols.pairs import open_pairs
+from periroi.protocols.folder import ProtocolRecord
 from periroi.protocols.settings import FITTED_ON
-from periroi.rows import PERSON, people, same_people
-from periroi.store import MANIFEST
 from periroi.wording import quote
 
+_AGAIN = "run periroi protocol again"
 
-def check_protocol(folder: Path, others: list[Path], world: str | None) -> Iterator[Finding]:
-    description = on_disk.read_description(folder)
-    world = on_disk.world_of(folder, world)
-    absent = (name for name in description.get("files", ()) if not (folder / name).is_file())
-    yield from found("error", "missing_file", folder, "Splits that are missing; run periroi protocol again", absent)
-    yield from _check_fresh(folder, description)
+
+def check_protocol(folder: Path, others: list[Path], world_name: str | None) -> Iterator[Finding]:
+    world = on_disk.world_of(folder, world_name)
+    if record := on_disk.read_record(folder):
+        yield from _check_up_to_date(folder, record)
     for repeat, splits in on_disk.read_repeats(folder):
         for split, rows in splits.items():
             yield from check_files(rows, repeat / f"{split}.csv")
         together = pl.concat(splits.values(), how="diagonal").fill_null("")
         yield from check_labels(together, repeat)
-        yield from check_splits(splits, repeat, world)
-        back = _excluded(together, folder)["subject"]
-        yield from found("error", "leak", repeat, "Excluded people who are in a split; remove their rows", back)
-
-    for other in others if world == "open" else ():
-        yield from unless_unreadable(other, _check_against(folder, other))
+        for fault in (*world.leaks(splits), *world.gaps(splits)):
+            yield from found("error", fault.kind, repeat, fault.message, fault.cases)
+        put_back = _excluded(together, folder)["subject"]
+        yield from found("error", "leak", repeat, "Excluded people who are in a split; remove their rows", put_back)
+    if world.tests_strangers:
+        for other in others:
+            yield from unless_unreadable(other, _check_against(folder, other))
 
 
 def _check_against(folder: Path, other: Path) -> Iterator[Finding]:
     """Find test people whom an open protocol of another data set trains on."""
-    home = folder.resolve().parent
-    if (other.resolve().parent == home and (home / MANIFEST).is_file()) or on_disk.world_of(other) != "open":
+    dataset = folder.resolve().parent
+    is_of_same_dataset = other.resolve().parent == dataset and (dataset / MANIFEST).is_file()
+    if is_of_same_dataset or not on_disk.world_of(other).tests_strangers:
         return
     leaked = same_people(on_disk.identities_in(folder, ["test"]), on_disk.identities_in(other, FITTED_ON))
-    if leaked.height:
-        # If the other was made to test this one's models, only the reverse use would leak.
-        trained = on_disk.identities_in(folder, FITTED_ON)
-        planned = (
-            _excluded(trained, other).height and same_people(on_disk.identities_in(other, ["test"]), trained).is_empty()
-        )
-        option = quote(f"{other.resolve().parent.name}-subjects" if other.name == "open" else other / "train.csv")
-        message = f"Test people whom {other} is fitted on; to test its models, make this again with --exclude {option}"
-        yield from found("note" if planned else "error", "shared_people", folder, message, leaked["subject"])
+    if leaked.is_empty():
+        return
+    # If the other was made to test this one's models, only the reverse use would leak.
+    trained = on_disk.identities_in(folder, FITTED_ON)
+    was_made_for_this = _excluded(trained, other).height > 0
+    is_planned = was_made_for_this and same_people(on_disk.identities_in(other, ["test"]), trained).is_empty()
+    who = f"{other.resolve().parent.name}-subjects" if other.name == on_disk.DEFAULT_NAME else other / "train.csv"
+    message = f"Test people whom {other} is fitted on; to test its models, make this again with --exclude {quote(who)}"
+    yield from found("note" if is_planned else "error", "shared_people", folder, message, leaked["subject"])
 
 
 def _excluded(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
     """Return the people of `rows` whom the protocol in `folder` excluded."""
-    excluded = pl.DataFrame(on_disk.read_description(folder).get("excluded", []), dict.fromkeys(PERSON, pl.String))
-    return people(rows).join(excluded, PERSON, "semi")
+    record = on_disk.read_record(folder)
+    names = [(person.population, person.subject) for person in record.excluded] if record else []
+    return people(rows).join(pl.DataFrame(names, dict.fromkeys(PERSON, pl.String), orient="row"), PERSON, "semi")
 
 
-def check_splits(splits: dict[str, pl.DataFrame], where: Path, world: str) -> Iterator[Finding]:
-    """Find leaks between the splits of one repeat."""
-    for (first, one), (second, other) in itertools.combinations(splits.items(), 2):
-        both = f"in both {first} and {second}"
-        if world == "open":
-            shared = same_people(one, other.with_columns(source_hash=pl.lit("")))["subject"]
-            yield from found("error", "leak", where, f"People {both}; keep each person in one split", shared)
-        copies = one.filter(pl.col("source_hash") != "").join(other, "source_hash", "semi")
-        photos = pl.concat([copies, one.join(other, [*PERSON, "photo"], "semi")])["photo"].unique()
-        yield from found(
-            "error", "leak", where, f"Photographs or copies of them {both}; keep each in one split", photos
-        )
-    for split, rows in splits.items():
-        unknown = rows.filter(pl.col("subject") == "")["path"]
-        yield from found("error", "unknown_subject", where, f"Rows of {split} without a subject; remove them", unknown)
-        if world == "closed" and "train" in splits:
-            strangers = people(rows).join(people(splits["train"]), PERSON, "anti")["subject"]
-            yield from found("error", "untrained", where, f"People in {split} who are not in train", strangers)
-        if world == "open" and split == "test" and rows.height:
-            lacking = (
-                kind for kind, n in zip(("genuine", "impostor"), open_pairs(keys_of(rows)), strict=True) if not n
-            )
-            yield from found("error", "no_pairs", where, "Kinds of pair that test lacks; add photos or people", lacking)
-
-
-def _check_fresh(folder: Path, description: dict[str, Any]) -> Iterator[Finding]:
+def _check_up_to_date(folder: Path, record: ProtocolRecord) -> Iterator[Finding]:
     """Compare what a protocol was made from with what is there now."""
-    if "manifest" not in description:
-        return
-    manifest, again = Path(os.path.normpath(folder / description["manifest"])), "run periroi protocol again"
-    if on_disk.is_stale(folder, description):
-        yield from found("error", "stale", folder, f"It is older than its manifest; {again}", [str(manifest)])
-    for text in description["exclusions"]:
-        yield from unless_unreadable(Path(text), _check_exclusion(folder, description, text))
+    yield from found(
+        "error", "missing_file", folder, f"Splits that are missing; {_AGAIN}", record.missing_files(folder)
+    )
+    if record.is_stale(folder):
+        manifest = str(record.manifest_path(folder))
+        yield from found("error", "stale", folder, f"It is older than its manifest; {_AGAIN}", [manifest])
+    for text in record.exclusions:
+        yield from unless_unreadable(Path(text), _check_exclusion(folder, record, text))
 
 
-def _check_exclusion(folder: Path, description: dict[str, Any], text: str) -> Iterator[Finding]:
-    if read_exclusion(text, folder / description["manifests"], folder).fingerprint() != description["exclusions"][text]:
-        message = "It is older than the people that it excluded; run periroi protocol again"
-        yield from found("error", "stale", folder, message, [text])
+def _check_exclusion(folder: Path, record: ProtocolRecord, text: str) -> Iterator[Finding]:
+    if read_exclusion(text, folder / record.manifests, folder).fingerprint() != record.exclusions[text]:
+        yield from found("error", "stale", folder, f"It is older than the people that it excluded; {_AGAIN}", [text])

@@ -13,19 +13,21 @@ import click
 from click.shell_completion import CompletionItem
 
 from periroi.choices import MANIFESTS
-from periroi.store import all_manifests
 
 
 class _Dataset(click.Path):
     """A data set's name or a path. The shell completes names first."""
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        from periroi.data.folder import all_manifests
+
         names = [path.parent.name for path in all_manifests(Path(ctx.params.get("manifests") or MANIFESTS))]
         fitting = [CompletionItem(name) for name in names if incomplete and name.startswith(incomplete)]
         return fitting or super().shell_complete(ctx, param, incomplete)
 
 
-PATH, DATASET = click.Path(readable=False), _Dataset(readable=False)
+PATH = click.Path(readable=False)
+DATASET = _Dataset(readable=False)
 manifests_option = click.option(
     "--manifests",
     type=PATH,

@@ -48,7 +48,9 @@ def crop(source: str, as_json: bool, **options: Any) -> None:
 
 
 def _lines(summary: "periroi.CropSummary", manifests: str) -> Iterator[str]:
-    examples = ", ".join(summary.first_subjects) + "..." * (summary.subjects > len(summary.first_subjects))
+    examples = ", ".join(summary.first_subjects)
+    if summary.subjects > len(summary.first_subjects):
+        examples += "..."
     subjects = f"{count(summary.subjects, 'subject')} ({examples})" if summary.subjects else "unknown subjects"
     yield (
         f"Cropped {count(summary.eyes, 'eye')} of {subjects} from {summary.cropped:,} of "

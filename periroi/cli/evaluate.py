@@ -51,15 +51,15 @@ def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
     if summary.repeats > 1:
         yield f"Means over {summary.repeats} repeats; the main EER's deviation is {summary.deviation['eer']:.2%}."
     for run, views in summary.results.items():
-        yield f"{run}{' (cut again with its own region)' * (run in summary.cut_again)}"
+        yield f"{run} (cut again with its own region)" if run in summary.cut_again else run
         for score, figures in views["one_eye"].items():
             rank = f"  rank 1 {figures['rank1']:6.1%}" if "rank1" in figures else ""
             both = f"  both eyes: EER {views['both_eyes'][score]['eer']:6.2%}" if "both_eyes" in views else ""
             yield f"  {score:<7} EER {figures['eer']:6.2%}  AUC {figures['auc']:.4f}{rank}{both}"
         for name, figures in summary.attributes[run].items():
             yield f"  {name}: {accuracies(figures)}"
-    if "dataset_photos" in (failed := summary.failed_to_acquire):
-        lost, total = failed["dataset_photos_without_a_crop"], failed["dataset_photos"]
+    if total := summary.failed_to_acquire.get("dataset_photos"):
+        lost = summary.failed_to_acquire["dataset_photos_without_a_crop"]
         yield f"Failed to acquire: {lost:,} of the data set's {total:,} photos."
     if summary.scores_exported == "none":
         yield "No scores were exported; --scores main writes them."

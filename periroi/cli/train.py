@@ -65,25 +65,35 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@contextmanager
-def training_progress() -> Iterator[Callable[["Status"], None]]:
-    """Yield a callback that draws a bar on a terminal, and writes a line for each epoch to stderr."""
-    task, began, first = "", 0.0, 0
+class _TrainingLog:
+    """Moves a bar, where there is one, and writes a line for each epoch to stderr."""
 
-    def show(status: "Status") -> None:
-        nonlocal task, began, first
-        if status.task != task or status.done <= first:
-            task, began, first = status.task, time.monotonic(), status.done
-        if bar:
-            bar(status.done, status.total, task)
+    def __init__(self, bar: Callable[..., None] | None) -> None:
+        self._bar = bar
+        self._task = ""
+        self._began = 0.0
+        self._done_at_start = 0
+
+    def __call__(self, status: "Status") -> None:
+        if status.task != self._task or status.done <= self._done_at_start:
+            self._task = status.task
+            self._began = time.monotonic()
+            self._done_at_start = status.done
+        if self._bar:
+            self._bar(status.done, status.total, status.task)
         if epoch := status.ended:
-            left = (time.monotonic() - began) / max(1, status.done - first) * (status.total - status.done)
+            pace = (time.monotonic() - self._began) / max(1, status.done - self._done_at_start)
+            left = datetime.timedelta(seconds=round(pace * (status.total - status.done)))
             val = "" if epoch.val is None else f", val {epoch.val:.4f}"
-            figures = f"loss {epoch.loss:.4f}{val}, up to {datetime.timedelta(seconds=round(left))} left"
-            print(f"{task}, epoch {epoch.number}: {figures}", file=sys.stderr)
+            print(
+                f"{status.task}, epoch {epoch.number}: loss {epoch.loss:.4f}{val}, up to {left} left", file=sys.stderr
+            )
 
+
+@contextmanager
+def training_progress() -> Iterator[Callable[["Status"], None] | None]:
     with progress_bar("Preparing") as bar:
-        yield show if is_first_process() else lambda status: None
+        yield _TrainingLog(bar) if is_first_process() else None
 
 
 def is_first_process() -> bool:

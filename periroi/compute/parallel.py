@@ -58,31 +58,41 @@ def map_pool(
 
     An item that twice kills a worker while nothing else runs gets the result `crashed(item)`.
     """
-    chunks, crashes = _chunks(items), 0
+    chunks = _chunks(items)
+    crashes_in_a_row = 0
     waiting: deque[tuple[list[Item], Any]] = deque()
+
+    def was_lost(future: Any) -> bool:
+        return isinstance(future.exception(), pool.crash)
+
     while True:
-        room = itertools.islice(chunks, max(0, pool.room() - len(waiting)))
-        waiting.extend((chunk, pool.submit(function, chunk)) for chunk in room)
+        for chunk in itertools.islice(chunks, max(0, pool.room() - len(waiting))):
+            waiting.append((chunk, pool.submit(function, chunk)))
         if not waiting:
             return
         chunk, future = waiting.popleft()
-        if not isinstance(future.exception(), pool.crash):
-            crashes = 0
+        if not was_lost(future):
+            crashes_in_a_row = 0
             yield from zip(chunk, future.result(), strict=True)
             continue
-        lost = [isinstance(later.exception(), pool.crash) for _, later in waiting]  # This waits for them all.
+
+        # Let all else end, and try this chunk's items alone, to find the one that kills.
+        lost = [was_lost(later) for _, later in waiting]
         for item in chunk:
             tries = (pool.submit(function, [item]) for _ in range(2))
-            done = next((future for future in tries if not isinstance(future.exception(), pool.crash)), None)
-            if (crashes := 0 if done else crashes + 1) >= _MOST_CRASHES:
+            done = next(itertools.filterfalse(was_lost, tries), None)
+            crashes_in_a_row = 0 if done else crashes_in_a_row + 1
+            if crashes_in_a_row >= _MOST_CRASHES:
                 raise PeriroiError(
                     "Workers die whatever they are given, most likely for lack of memory. "
                     "Give them more, or use fewer, and run the same command to carry on."
                 )
             yield item, done.result()[0] if done else crashed(item)
-        waiting = deque(
-            (c, pool.submit(function, c) if again else f) for (c, f), again in zip(waiting, lost, strict=True)
-        )
+
+        # Send the other lost chunks again.
+        for place in itertools.compress(range(len(waiting)), lost):
+            later_chunk, _ = waiting[place]
+            waiting[place] = later_chunk, pool.submit(function, later_chunk)
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
@@ -91,7 +101,8 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], worke
     import threadpoolctl
 
     check_workers(workers)
-    workers, items = workers or loky.cpu_count(), iter(items)
+    workers = workers or loky.cpu_count()
+    items = iter(items)
     with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         waiting = deque(pool.submit(function, item) for item in itertools.islice(items, 2 * workers))
         while waiting:

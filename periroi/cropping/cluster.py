@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from periroi.compute.parallel import map_pool
-from periroi.cropping.job import Cropper, Job, Outcome, crashed
+from periroi.cropping.job import Cropper, Job, PhotoResult, crashed
 from periroi.errors import PeriroiError
 from periroi.io.files import PARTIAL, digest, file_hash
 from periroi.locate.nets import EYE_LOCATOR
@@ -36,8 +36,8 @@ class _Cluster:
         return self._client.submit(functools.partial(function, chunk), key=f"crop-{os.urandom(16).hex()}")
 
 
-def map_cluster(cropper: Cropper, jobs: Iterator[Job], scheduler: str) -> Generator[tuple[Job, Outcome]]:
-    """Yield each job with its outcome. Only names and landmarks pass through the scheduler, never pixels."""
+def map_cluster(cropper: Cropper, jobs: Iterator[Job], scheduler: str) -> Generator[tuple[Job, PhotoResult]]:
+    """Yield each job with its result. Only names and landmarks pass through the scheduler, never pixels."""
     try:
         client: Any = distributed.Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
@@ -53,7 +53,7 @@ def map_cluster(cropper: Cropper, jobs: Iterator[Job], scheduler: str) -> Genera
         client.close()
 
 
-def _run_checked(cropper: Cropper, token: Path, code: str, jobs: Sequence[Job]) -> list[Outcome]:
+def _run_checked(cropper: Cropper, token: Path, code: str, jobs: Sequence[Job]) -> list[PhotoResult]:
     """A worker with other files would reject good photos or keep their crops, and other code would cut otherwise."""
     if not (token.is_file() and cropper.root.is_dir()):
         raise PeriroiError(f"A worker does not share {cropper.root} and {cropper.folder}. Mount both at those paths.")

@@ -54,8 +54,19 @@ def find_eyes(
 ) -> list[EyeCrop]:
     """Return the eyes of an image file or a uint8 RGB or grey array, each face's right eye first.
 
-    The options are those of `crop`. Eyes that `crop` would reject are left out, so an image with no
-    face gives an empty list. A file that cannot be read raises `PeriroiError`.
+    Eyes that `crop` would reject are left out, so an image with no face gives an empty list.
+
+    Args:
+        image: A file, or an array.
+        roi: The rule for the region, by default `Roi()`.
+        input: What the image shows: "faces" or "eyes".
+        faces: Whose eyes to return: the "subject"'s, or "all" that are seen.
+        min_face: The smallest face to look for, in pixels.
+        min_confidence: Eyes below this are left out.
+        device: Where the nets run: "cpu", "cuda" or "cuda:N".
+
+    Raises:
+        PeriroiError: The file cannot be read.
     """
     settings, nets = CropSettings(roi or Roi(), faces, min_face, min_confidence, input), load_nets(device)
     try:

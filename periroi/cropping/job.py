@@ -10,22 +10,22 @@ from typing import Any, NamedTuple
 
 import cv2
 
-from periroi import manifest
 from periroi.cropping.eyes import Found, locate
 from periroi.cropping.settings import CropSettings
+from periroi.data.columns import LANDMARKS, eye_of
+from periroi.data.folder import CROPS
 from periroi.errors import Rejected
 from periroi.io.files import digest, replacing
 from periroi.io.images import Pixels, encode_png, read_file
 from periroi.io.photos import Photo
 from periroi.locate.hints import Hints
 from periroi.locate.nets import load_nets
-from periroi.store import CROPS
 
 # A crop's name changes with its photo and settings, so the old manifest holds until the new one is whole.
 CROP_NAME = re.compile(r".*-[0-9a-f]{10}-(face\d+-)?(right|left)\.png", re.DOTALL)
 
 
-class Outcome(NamedTuple):
+class PhotoResult(NamedTuple):
     """What became of a photo: its crops' manifest cells and file sizes, and each (side, reason, detail)."""
 
     source_hash: str
@@ -35,16 +35,18 @@ class Outcome(NamedTuple):
 
 
 class Job(NamedTuple):
-    """A photo to crop. `recipe` hashes its hints and the settings; `stamp` is its file's size and times.
+    """A photo to crop. `signature` hashes its hints and the settings; `stamp` is its file's size and times.
 
-    `earlier` is an outcome of the same recipe, which stands if the file's bytes turn out unchanged.
+    `earlier` is a result under the same signature, which stands if the file's bytes turn out unchanged.
+    If it `lacks_crops`, they are cut again from its landmarks.
     """
 
     source: str
     hints: Hints
-    recipe: str
+    signature: str
     stamp: str
-    earlier: Outcome | None
+    earlier: PhotoResult | None = None
+    lacks_crops: bool = False
 
 
 class Cropper(NamedTuple):
@@ -55,7 +57,7 @@ class Cropper(NamedTuple):
     settings: CropSettings
     device: str
 
-    def run_all(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def run_all(self, jobs: Sequence[Job]) -> list[PhotoResult]:
         if self.device == "cpu":
             return [*map(self.run, jobs)]
         # Photos advance together, so that the GPU gets their patches in shared batches.
@@ -63,7 +65,7 @@ class Cropper(NamedTuple):
         with ThreadPoolExecutor(len(jobs)) as threads:
             return [*threads.map(self.run, jobs)]
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job) -> PhotoResult:
         source_hash = ""
         try:
             if printable(job.source) != job.source:
@@ -73,34 +75,43 @@ class Cropper(NamedTuple):
             data = read_file(self.root / job.source)
             source_hash = digest(data)
             if job.earlier and job.earlier.source_hash == source_hash:
-                return job.earlier
+                return self._recut(Photo.from_bytes(data), job.earlier) if job.lacks_crops else job.earlier
             return self._crop(Photo.from_bytes(data), job, source_hash)
         except Rejected as rejection:
-            return Outcome(source_hash, [], [], [("", rejection.reason, rejection.detail)])
+            return PhotoResult(source_hash, [], [], [("", rejection.reason, rejection.detail)])
 
-    def _crop(self, photo: Photo, job: Job, source_hash: str) -> Outcome:
+    def _crop(self, photo: Photo, job: Job, source_hash: str) -> PhotoResult:
         if not (self.settings.detect or job.hints.annotations):
             raise Rejected("no_landmarks", "the landmarks file has no eyes for this photo")
         eyes, faces = locate(photo, job.hints, self.settings, load_nets(self.device))
         if not eyes:
             raise self._no_face(photo)
-        outcome = Outcome(source_hash, [], [], [])
+        result = PhotoResult(source_hash, [], [], [])
         for found in eyes:
             if found.fault:
                 whose = f"bystander {found.face}: " if found.face else ""
-                outcome.rejections.append((found.eye.side, found.fault.reason, whose + found.fault.detail))
+                result.rejections.append((found.eye.side, found.fault.reason, whose + found.fault.detail))
                 continue
             window = self.settings.roi.window(found.eye)
-            pixels, path = photo.cut(window), _crop_path(job, source_hash, found)
-            outcome.sizes.append(self._save(path, pixels))
+            pixels = photo.cut(window)
+            path = _crop_path(job, source_hash, found)
+            result.sizes.append(self._save(path, pixels))
             quality = {"faces": faces, "coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
-            outcome.rows.append({"path": path, **_cells(found), **quality})
-        return outcome
+            result.rows.append({"path": path, **_cells(found), **quality})
+        return result
+
+    def _recut(self, photo: Photo, earlier: PhotoResult) -> PhotoResult:
+        sizes = []
+        for row in earlier.rows:
+            eye = eye_of(row)
+            assert eye
+            sizes.append(self._save(row["path"], photo.cut(self.settings.roi.window(eye))))
+        return earlier._replace(sizes=sizes)
 
     def _no_face(self, photo: Photo) -> Rejected:
-        size, least = f"{photo.width}x{photo.height}", self.settings.min_face
+        least = self.settings.min_face
         if min(photo.width, photo.height) < least:
-            return Rejected("too_small", f"{size} pixels cannot hold a face of {least}")
+            return Rejected("too_small", f"{photo.width}x{photo.height} pixels cannot hold a face of {least}")
         return Rejected(
             "no_face", f"no face of {least} pixels or more, any way up; a close-up of one eye needs --input eyes"
         )
@@ -112,9 +123,9 @@ class Cropper(NamedTuple):
             return partial.write_bytes(encode_png(pixels))
 
 
-def crashed(job: Job) -> Outcome:
+def crashed(job: Job) -> PhotoResult:
     """Without a hash, the photo is tried again in the next run."""
-    return Outcome("", [], [], [("", "crashed", "it killed its worker twice: a decoder failed, or memory ran out")])
+    return PhotoResult("", [], [], [("", "crashed", "it killed its worker twice: a decoder failed, or memory ran out")])
 
 
 def printable(name: str) -> str:
@@ -122,11 +133,14 @@ def printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
+def crop_token(job: Job, source_hash: str) -> str:
+    """Return the part of a crop's name that changes with its photo and settings."""
+    return digest(f"{job.source}{source_hash}{job.signature}".encode())[:10]
+
+
 def _crop_path(job: Job, source_hash: str, found: Found) -> str:
-    stem, token = (
-        posixpath.splitext(job.source.replace("\\", "_"))[0],
-        digest(f"{job.source}{source_hash}{job.recipe}".encode())[:10],
-    )
+    stem, _ = posixpath.splitext(job.source.replace("\\", "_"))
+    token = crop_token(job, source_hash)
     folder, slash, name = stem.rpartition("/")
     face = f"face{found.face}-" if found.face else ""
     return f"{CROPS}/{folder}{slash}{name[:50]}-{token}-{face}{found.eye.side}.png"
@@ -135,7 +149,7 @@ def _crop_path(job: Job, source_hash: str, found: Found) -> str:
 def _cells(found: Found) -> dict[str, Any]:
     eye = found.eye
     return {
-        **dict(zip(manifest.LANDMARKS, (*eye.outer, *eye.inner, *eye.iris, eye.iris_radius), strict=True)),
+        **dict(zip(LANDMARKS, (*eye.outer, *eye.inner, *eye.iris, eye.iris_radius), strict=True)),
         "side": eye.side,
         "roll": eye.roll,
         "landmarks": found.landmarks,

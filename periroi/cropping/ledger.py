@@ -10,42 +10,53 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from periroi.cropping.job import Job, Outcome
-from periroi.datasets.record import Record
+from periroi.cropping.job import Job, PhotoResult
+from periroi.data.folder import LEDGER
 from periroi.errors import PeriroiError
-from periroi.io.files import digest, stamp_of
-from periroi.store import LEDGER
 
 _COMMIT_EVERY = 16
 
 
 class Ledger:
-    """The outcomes of a data set's photos, kept on disk so that memory stays flat."""
+    """The results of a data set's photos, kept on disk so that memory stays flat. `recorded` counts the new ones."""
 
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
-        self._folder, self._database = folder, database
+        self._folder = folder
+        self._database = database
         self.recorded = 0
 
-    def job_for(self, root: Path, record: Record, settings: str) -> Job | None:
-        """Return the work that a photo needs, or None where its outcome and crops still stand."""
-        recipe, stamp = digest(f"{settings}{record.hints}".encode())[:16], stamp_of(root / record.source)
-        query = "SELECT stamp, outcome FROM photos WHERE source = ? AND recipe = ?"
-        row = self._database.execute(query, (_key(record.source), recipe)).fetchone()
-        earlier = Outcome(*json.loads(row[1])) if row else None
-        if not (earlier and earlier.source_hash and self._is_whole(earlier)):
-            return Job(record.source, record.hints, recipe, stamp, None)
-        return None if row[0] == stamp else Job(record.source, record.hints, recipe, stamp, earlier)
+    def is_empty(self) -> bool:
+        return not self._database.execute("SELECT 1 FROM photos LIMIT 1").fetchone()
 
-    def record(self, job: Job, outcome: Outcome) -> None:
-        row = _key(job.source), job.recipe, job.stamp, json.dumps(outcome, separators=(",", ":"))
-        self._database.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?)", row)
+    def earlier(self, source: str, signature: str) -> tuple[str, PhotoResult] | None:
+        """Return the stamp that a photo's file had, and its result, if it was read under this signature."""
+        query = "SELECT stamp, outcome FROM photos WHERE source = ? AND recipe = ?"
+        row = self._database.execute(query, (_key(source), signature)).fetchone()
+        if row is None:
+            return None
+        result = PhotoResult(*json.loads(row[1]))
+        return (row[0], result) if result.source_hash else None
+
+    def has_crops_of(self, result: PhotoResult) -> bool:
+        try:
+            return [os.stat(f"{self._folder}/{row['path']}").st_size for row in result.rows] == result.sizes
+        except OSError:
+            return False
+
+    def record(self, job: Job, result: PhotoResult) -> None:
+        self.restore(job, result)
         self.recorded += 1
         if self.recorded % _COMMIT_EVERY == 0:
             self._database.commit()
 
-    def outcome(self, source: str) -> Outcome:
+    def restore(self, job: Job, result: PhotoResult) -> None:
+        """Enter a result that is not new."""
+        row = _key(job.source), job.signature, job.stamp, json.dumps(result, separators=(",", ":"))
+        self._database.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?)", row)
+
+    def result(self, source: str) -> PhotoResult:
         (text,) = self._database.execute("SELECT outcome FROM photos WHERE source = ?", (_key(source),)).fetchone()
-        return Outcome(*json.loads(text))
+        return PhotoResult(*json.loads(text))
 
     def keep_only(self, sources: Iterable[str]) -> None:
         """Forget every other photo."""
@@ -60,12 +71,6 @@ class Ledger:
     def lists(self, crop: str) -> bool:
         """Whether a crop belongs to one of the photos that `keep_only` kept."""
         return bool(self._database.execute("SELECT 1 FROM crops WHERE path = ?", (crop,)).fetchone())
-
-    def _is_whole(self, outcome: Outcome) -> bool:
-        try:
-            return [os.stat(f"{self._folder}/{row['path']}").st_size for row in outcome.rows] == outcome.sizes
-        except OSError:
-            return False
 
 
 @contextmanager

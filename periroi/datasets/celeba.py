@@ -23,22 +23,33 @@ def read_celeba(root: Path, images: Sequence[str]) -> Reader:
     """`Male` was judged photo by photo, and sometimes differs. A person's gender is what most of their photos say."""
     subjects = {number: cells[0] for number, cells in _rows(_file(root, _IDENTITIES), r"\d+")}
     parts = {n: ("train", "val", "test")[int(cells[0])] for n, cells in _rows(_file(root, _PARTITIONS), "[012]")}
-    names = _attribute_names(file := _file(root, _ATTRIBUTES))
+    file = _file(root, _ATTRIBUTES)
+    names = _attribute_names(file)
     flags = {n: bytes(cell == "1" for cell in cells) for n, cells in _rows(file, " ".join(["-?1"] * len(names)))}
     votes: Counter[str] = Counter()
     for number, values in flags.items():
         votes[subjects.get(number, f"photo {number}")] += 1 if values[names.index("male")] else -1
 
     def read(source: str) -> Record:
-        number = name[1] if (name := _NAME.search(source)) else ""
-        vote = votes[subjects.get(number, f"photo {number}")]
-        labels = {"subject": subjects.get(number, ""), "gender": "male" if vote > 0 else "female" if vote else ""}
-        labels |= {"partition": parts.get(number, "")} if parts else {}
-        return Record(
-            source, labels | {n: ("no", "yes")[flag] for n, flag in zip(names, flags.get(number, b""), strict=False)}
-        )
+        name = _NAME.search(source)
+        number = name[1] if name else ""
+        labels = {
+            "subject": subjects.get(number, ""),
+            "gender": _gender(votes[subjects.get(number, f"photo {number}")]),
+        }
+        if parts:
+            labels["partition"] = parts.get(number, "")
+        for attribute, flag in zip(names, flags.get(number, b""), strict=False):
+            labels[attribute] = "yes" if flag else "no"
+        return Record(source, labels)
 
     return read
+
+
+def _gender(votes_for_male: int) -> str:
+    if votes_for_male == 0:
+        return ""
+    return "male" if votes_for_male > 0 else "female"
 
 
 def _file(root: Path, stem: str) -> Path | None:
@@ -49,7 +60,8 @@ def _attribute_names(file: Path | None) -> list[str]:
     if not file:
         return []
     for _, cells in _lines(file):
-        if "male" in (names := [cell.lower() for cell in cells]):
+        names = [cell.lower() for cell in cells]
+        if "male" in names:
             return [name for name in names if name != "image_id"]
     raise PeriroiError(f"{file} has no header with the attribute Male. Restore it, or move it away.")
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from periroi.data.values import SIDE_NAMES, clean_label
 from periroi.datasets.record import Reader, Record
 from periroi.geometry import Side
 from periroi.locate.hints import Hints
-from periroi.values import SIDE_NAMES, clean_label
 
 # Folders with these names group people or photos; they are not people.
 _GROUPS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
+from periroi.data.values import clean_label
 from periroi.datasets.record import Reader, Record, mostly
 from periroi.datasets.walk import find_near
 from periroi.errors import PeriroiError
 from periroi.locate.hints import Hints
-from periroi.values import clean_label
 
 _NAME = re.compile(r"(?:^|/)(\d{5})d\d+\.\w+$", re.IGNORECASE)
 _NOT_PHOTOS = re.compile(r"(?:^|/)(?:(?:Fall|Spring)\d{4}range|BEE_DIST)/", re.IGNORECASE)

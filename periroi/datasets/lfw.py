@@ -17,4 +17,9 @@ def is_lfw(root: Path, sample: Sequence[str]) -> bool:
 
 def read_lfw(root: Path, images: Sequence[str]) -> Reader:
     """Take the subject from the file's name."""
-    return lambda source: Record(source, {"subject": name[1]} if (name := _NAME.search(source)) else {})
+
+    def read(source: str) -> Record:
+        name = _NAME.search(source)
+        return Record(source, {"subject": name[1]} if name else {})
+
+    return read

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from periroi.data.values import clean_label
 from periroi.datasets.record import Reader, Record, mostly
 from periroi.errors import PeriroiError
 from periroi.geometry import Side
 from periroi.locate.hints import Annotation, Hints
-from periroi.values import clean_label
 
 _NAME = re.compile(r"(?:^|/)C(\d{1,9})_S(\d{1,9})_I(\d{1,9})\.\w+$", re.IGNORECASE)
 _MASK = re.compile(r"(?:^|/)Operator[A-Z]_[^/]*$", re.IGNORECASE)

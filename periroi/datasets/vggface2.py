@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from periroi.data.values import clean_label
 from periroi.datasets.record import Reader, Record, mostly
 from periroi.datasets.walk import find_near
 from periroi.errors import PeriroiError
-from periroi.values import clean_label
 
 _NAME = re.compile(r"(?:^|/)((n\d{6})/\d{4})_\d\d\.\w+$")
 _PERSON = re.compile(r"\W*(n\d{6})\W.*\W([01])\W+([mf])\W*", re.IGNORECASE)  # Id, name, count, flag and gender.

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from periroi.data.folder import enclosing_dataset, is_dataset
 from periroi.errors import PeriroiError
-from periroi.store import enclosing_dataset, is_dataset
 
 MAX_IMAGES = 10_000_000
 # Formats that cannot be decoded, such as HEIC and camera raw, are listed too, to be rejected by name.

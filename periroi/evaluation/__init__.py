@@ -1,1 +1,1 @@
-"""Tests runs on a protocol: leaks, covariates, attributes, results and exports."""
+"""Tests runs on a protocol, and writes their metrics, report and exports."""

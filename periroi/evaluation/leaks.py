@@ -2,58 +2,58 @@
 
 import polars as pl
 
-from periroi import store
+from periroi.data.columns import ORIGIN
+from periroi.data.identity import named_only, namesakes, people, same_people, same_photographs
 from periroi.errors import PeriroiError
-from periroi.experiment import Experiment
-from periroi.protocols.folder import identities_in
-from periroi.rows import LOOSE_NAME, PERSON, named_only, people, same_people
-from periroi.runs import FITTED, Run
+from periroi.protocols.folder import DEFAULT_NAME, identities_in
+from periroi.protocols.loading import Protocol
+from periroi.protocols.settings import FITTED_ON
+from periroi.runs.folder import FITTED
+from periroi.runs.run import Run
 from periroi.wording import count, quote, some
 
 
-def refuse_leaks(run: Run, seen: pl.DataFrame, experiment: Experiment, test: pl.DataFrame) -> None:
-    """No test may hold a photo that the run has seen, and no open test a person."""
-    _refuse_namesakes(run, seen, experiment, test)
-    hashes = pl.concat([seen["source_hash"], seen["crop_hash"]]).implode()
-    copies = test.filter(pl.col("source_hash").is_in(hashes) | pl.col("crop_hash").is_in(hashes))
-    photos = pl.concat([copies, test.join(seen, [*PERSON, "photo"], "semi")])["photo"].unique().sort().to_list()
-    known = seen.with_columns(population=pl.lit("")) if experiment.is_foreign else seen
-    persons = same_people(test, known)["subject"].to_list() if experiment.world == "open" else []
-    if not (persons or photos):
-        return
-    found = (
-        f"{count(len(persons), 'person')} ({some(persons, 3)})"
-        if persons
-        else f"{count(len(photos), 'photo')} ({some(photos, 3)})"
-    )
-    problem = f"The test of {experiment.folder} holds {found} that {run.folder} was fitted or validated on"
-    raise PeriroiError(f"{problem}. {_remedy(run, seen, experiment)}.")
-
-
-def _refuse_namesakes(run: Run, seen: pl.DataFrame, experiment: Experiment, test: pl.DataFrame) -> None:
-    """A resized or masked copy has other bytes and, by default, another population. Only its names give it away."""
-    made = store.read_description(experiment.dataset)
-    if not made or made.get("population_stated"):
-        return
-    names = LOOSE_NAME[1], pl.col("photo").str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "")
-    others = seen.join(test.select("population").unique(), "population", "anti").select("population", *names)
-    namesakes = test.select(*names, own="population", name="photo").join(others, ["subject", "photo"])
-    if namesakes.height:
-        photos, (theirs, ours) = namesakes["name"].unique().sort(), namesakes.select("population", "own").min().row(0)
+def refuse_leaks(run: Run, seen: pl.DataFrame, protocol: Protocol, test: pl.DataFrame) -> None:
+    """No test may hold a photo that the run has `seen`, and no test of strangers a person."""
+    _refuse_namesakes(run, seen, protocol, test)
+    persons = []
+    if protocol.world.tests_strangers:
+        known = seen.with_columns(population=pl.lit("")) if protocol.population_is_guessed else seen
+        persons = same_people(test, known)["subject"].to_list()
+    found = _listed(persons, "person") or _listed(same_photographs(test, seen), "photo")
+    if found:
         raise PeriroiError(
-            f"The test of {experiment.folder} holds {count(len(photos), 'photo')} ({some([*photos], 3)}) whose subject "
-            f"and name {run.folder} was fitted or validated on. If these are the same people, crop them again with "
-            f"--population {quote(theirs)} --force. If not, say so by cropping again with --population {quote(ours)}."
+            f"The test of {protocol.folder} holds {found} that {run.folder} was fitted or validated on. "
+            f"{_remedy(run, seen, protocol)}."
         )
 
 
-def _remedy(run: Run, seen: pl.DataFrame, experiment: Experiment) -> str:
-    fitted, source = quote(run.folder / FITTED), run.protocol.parent
-    if experiment.is_foreign:
+def _refuse_namesakes(run: Run, seen: pl.DataFrame, protocol: Protocol, test: pl.DataFrame) -> None:
+    """A resized or masked copy has other bytes and, by default, another population. Only its names give it away."""
+    unstated = [str(origin.folder) for origin in protocol.data(test).origins if not origin.population_stated]
+    suspects = namesakes(test.filter(pl.col(ORIGIN).is_in(unstated)), seen)
+    if suspects.height:
+        photos = _listed(suspects["photo"].unique().sort().to_list(), "photo")
+        theirs, ours = suspects.select("theirs", "population").min().row(0)
+        raise PeriroiError(
+            f"The test of {protocol.folder} holds {photos} whose subject and name {run.folder} was fitted or "
+            f"validated on. If these are the same people, crop them again with --population {quote(theirs)} --force. "
+            f"If not, say so by cropping again with --population {quote(ours)}."
+        )
+
+
+def _listed(names: list[str], noun: str) -> str:
+    return f"{count(len(names), noun)} ({some(names, 3)})" if names else ""
+
+
+def _remedy(run: Run, seen: pl.DataFrame, protocol: Protocol) -> str:
+    fitted = quote(run.folder / FITTED)
+    dataset = run.protocol.parent
+    if protocol.population_is_guessed:
         return "Remove their rows or, if they are other people with the same ids, number them apart"
-    if source == experiment.dataset:
+    if dataset == protocol.dataset:
         return f"Fit a run on that protocol as it is now, or make it again with --exclude {fitted}"
-    named = identities_in(run.protocol, ["train", "val"]) if run.protocol.name == "open" else named_only()
-    if same_people(seen, named).height == people(seen).height:
-        return f"Make that protocol again with --exclude {quote(f'{source.name}-subjects')}"
+    subjects = identities_in(run.protocol, FITTED_ON) if run.protocol.name == DEFAULT_NAME else named_only()
+    if same_people(seen, subjects).height == people(seen).height:
+        return f"Make that protocol again with --exclude {quote(f'{dataset.name}-subjects')}"
     return f"Make that protocol again with --exclude {fitted}"

@@ -7,12 +7,14 @@ blanks at an end, which would otherwise be trimmed. Plain numbers, such as -30, 
 import csv
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TextIO
 
 RISKY = r"^'*[=+\-@\s]|\s$"
 NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
-_is_risky, _is_number = re.compile(RISKY).search, re.compile(NUMBER).fullmatch
+_is_risky = re.compile(RISKY).search
+_is_number = re.compile(NUMBER).fullmatch
 
 
 @functools.lru_cache(256)  # A photo's two rows share most of their cells.
@@ -25,3 +27,14 @@ def row_writer(file: TextIO) -> Callable[[Iterable[object]], object]:
     """Return a function that writes one guarded CSV row."""
     writer = csv.writer(file)
     return lambda row: writer.writerow([guard(cell) if cell and isinstance(cell, str) else cell for cell in row])
+
+
+def read_own_rows(path: Path) -> Iterator[dict[str, str]]:
+    """Yield the rows of a table that `row_writer` wrote and nobody edited, one at a time."""
+    with path.open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            yield {name: _unguard(cell) for name, cell in row.items()}
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _is_risky(cell[1:]) else cell

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from periroi.errors import PeriroiError, Rejected
-from periroi.geometry import Window
+from periroi.geometry import Eye, Window
 from periroi.io.images import ImageFile, Pixels, read_file
+from periroi.roi import Roi
 
 # EXIF orientation: whether to swap x and y, then flip x, then flip y, to get from upright to stored.
 _ORIENTATIONS = {
@@ -78,17 +79,15 @@ class Photo:
         scale = abs(window.step)
         self.decode_for(scale)
         level = max(min(self._levels), _level_for(scale) - 1)
-        pixels, matrix = self._level(level), self._matrix(window, level)
+        pixels = self._level(level)
+        matrix = self._matrix(window, level)
         # Take a pixel's own blur as half its width, and add what the wider output pixel lacks.
         sigma = 0.5 * math.sqrt(max(0, (scale / 2**level) ** 2 - 1))
-        part = []
-        for row, length in zip(matrix, pixels.shape[1::-1], strict=True):
-            across, down = float(row[0]) * window.width / 2, float(row[1]) * window.height / 2
-            middle, reach = float(row[2]) + across + down, abs(across) + abs(down) + 4 * sigma + 4
-            first, last = (min(max(int(end), 0), length - 1) for end in (middle - reach, middle + reach))
-            part.append(slice(first, last + 1))
-            row[2] -= first
-        region = pixels[part[1], part[0]]
+        # Blur only the part that the window lies on.
+        columns = _span(matrix[0], window, 4 * sigma + 4, pixels.shape[1])
+        rows = _span(matrix[1], window, 4 * sigma + 4, pixels.shape[0])
+        matrix[:, 2] -= columns.start, rows.start
+        region = pixels[rows, columns]
         if sigma:
             region = cast(Pixels, cv2.GaussianBlur(region, (0, 0), sigma))
         warped = _warp(region.astype(np.float32), matrix, window, cv2.INTER_CUBIC)  # Floats warp faster than bytes.
@@ -104,7 +103,8 @@ class Photo:
         if all(map(self.holds, window.corners())):
             return 1.0
         corners = [corner - self.centre for corner in window.corners()]
-        x, y = self.width / 2, self.height / 2
+        x = self.width / 2
+        y = self.height / 2
         outline = np.array([(corner.real, corner.imag) for corner in corners], np.float32)
         frame = np.array([(-x, -y), (x, -y), (x, y), (-x, y)], np.float32)
         return min(1.0, max(0.0, cv2.intersectConvexConvex(outline, frame)[0]) / cv2.contourArea(outline))
@@ -121,8 +121,10 @@ class Photo:
     def _matrix(self, window: Window, level: int) -> np.ndarray:
         """Return the affine map from a window's pixels to the stored pixels of a level."""
         origin = window.to_photo(complex(1 - window.width, 1 - window.height) / 2)
-        across, down = -window.step if window.mirrored else window.step, window.step * 1j
-        x, y = (across.real, down.real, origin.real + 0.5), (across.imag, down.imag, origin.imag + 0.5)
+        across = -window.step if window.mirrored else window.step
+        down = window.step * 1j
+        x = (across.real, down.real, origin.real + 0.5)
+        y = (across.imag, down.imag, origin.imag + 0.5)
         if self._swap:
             x, y = y, x
         if self._flip_x:
@@ -131,6 +133,22 @@ class Photo:
             y = -y[0], -y[1], self._stored_size[1] - y[2]
         k = 0.5**level
         return np.array([(k * x[0], k * x[1], k * x[2] - 0.5), (k * y[0], k * y[1], k * y[2] - 0.5)])
+
+
+def cut_roi(image: Pixels, eye: Eye, roi: Roi | None = None) -> Pixels:
+    """Cut one eye's region from a uint8 array, grey or with three channels, in one anti-aliased warp.
+
+    Where the region leaves the image, the image's edge repeats. Crops are never mirrored.
+
+    Args:
+        image: Pixels of (height, width) or (height, width, 3), in any channel order.
+        eye: The landmarks, in the image's pixels.
+        roi: The rule for the region, by default `Roi()`.
+
+    Returns:
+        The crop, with the image's channels.
+    """
+    return Photo.from_array(image).cut((roi or Roi()).window(eye))
 
 
 def read_crop(path: Path, size: tuple[int, int]) -> Pixels:
@@ -146,11 +164,22 @@ def read_crop(path: Path, size: tuple[int, int]) -> Pixels:
         raise PeriroiError(f"The crop {path} cannot be read: {fault}. Crop it again, or remove its row.") from None
 
 
+def _span(axis: np.ndarray, window: Window, margin: float, length: int) -> slice:
+    """Return the pixels that a window covers along one `axis`, which is a row of its affine map."""
+    across = float(axis[0]) * window.width / 2
+    down = float(axis[1]) * window.height / 2
+    middle = float(axis[2]) + across + down
+    reach = abs(across) + abs(down) + margin
+    first, last = (min(max(int(end), 0), length - 1) for end in (middle - reach, middle + reach))
+    return slice(first, last + 1)
+
+
 def _level_for(scale: float) -> int:
     """Return the coarsest level that has a pixel for each output pixel."""
     return max(0, int(scale).bit_length() - 1)
 
 
 def _warp(pixels: np.ndarray, matrix: np.ndarray, window: Window, method: int) -> np.ndarray:
-    size, flags = (window.width, window.height), method | cv2.WARP_INVERSE_MAP
+    size = (window.width, window.height)
+    flags = method | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -1,17 +1,16 @@
 """Loads the four networks for a device."""
 
 import functools
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import platformdirs
 
 from periroi.compute.inference import onnx_session
 from periroi.errors import PeriroiError
+from periroi.io.caches import user_cache
 from periroi.io.files import replacing
 from periroi.io.images import Pixels
 
@@ -55,7 +54,7 @@ def load_nets(device: str = "cpu") -> Nets:
 
 def model_files() -> list[Path]:
     """Return the nets' ONNX files. The first call converts MTCNN's weights into the user's cache."""
-    cache = Path(os.environ.get("PERIROI_CACHE") or platformdirs.user_cache_dir("periroi"))
+    cache = user_cache()
     files = [cache / f"{net}-v{_GRAPH_VERSION}.onnx" for net in Nets._fields[:3]]
     for net, file in zip(Nets._fields, files, strict=False):
         if not file.exists():

@@ -1,40 +1,108 @@
-"""The closed world: every class is in training, and no photograph is in two splits."""
+"""The closed world: every class is in train, no photograph is in two splits, and each probe meets each class."""
 
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import numpy as np
 import polars as pl
 
-from periroi.protocols.groups import linked, lots
-from periroi.protocols.settings import Settings
+from periroi.data.identity import PERSON, class_names, people
+from periroi.data.keys import from_zero, keys_of
+from periroi.errors import PeriroiError
+from periroi.protocols.closed_split import split_photographs
+from periroi.protocols.pairs import PairCounts
+from periroi.protocols.settings import ProtocolSettings
+from periroi.protocols.trials import (
+    ABSENT,
+    COLUMNS,
+    SAME_SIDE,
+    TILE,
+    Templates,
+    Tile,
+    Trials,
+    any_row,
+    by_photo,
+    in_parts,
+    side_columns,
+)
+from periroi.protocols.world import WHEN, Draw, Fault, Splits, World, checked_draw, keys_by_split
 
-_BOTH_EYES = 3
+_ANY_SIDE = tuple(itertools.product(COLUMNS, COLUMNS))
 
 
-def split_photographs(keys: pl.DataFrame, settings: Settings, repeat: int) -> pl.Series:
-    """Return each row's split, or null where its class is left with nothing to train on.
+class ClosedWorld(World):
+    name = "closed"
+    pair_rule = "each probe against each class of train"
+    tests_strangers = False
+    least_photographs = 2
+    frgc_filters: ClassVar[Mapping[str, tuple[str, ...]]] = {"season=Spring2004": WHEN}
 
-    Test takes its share of each class's photographs or sessions. Val then takes photographs from the rest.
-    """
-    train, val, test = settings.split
-    units = linked(keys, "photograph", ["person", "session"]) if settings.by_session else keys["photograph"]
-    keys = keys.with_columns(unit=units, eyes=pl.col("side") if settings.classes == "eye" else pl.lit(_BOTH_EYES))
-    tested = keys["unit"].is_in(_draw(keys, test / 100, 2, settings.seed, repeat, 0).implode())
-    rest = keys.filter(~tested).with_columns(unit="photograph")
-    drawn = _draw(rest, val / (train + val), 3, settings.seed, repeat, 1)
-    if drawn.is_empty():  # One training photograph each is a better price than no val at all.
-        drawn = _draw(rest, val / (train + val), 2, settings.seed, repeat, 1)
-    validated = keys["photograph"].is_in(drawn.implode())
-    split = pl.when(tested).then(pl.lit("test")).when(validated).then(pl.lit("val")).otherwise(pl.lit("train"))
-    keys = keys.with_columns(split=split)
-    return keys.select(pl.when((pl.col("split") == "train").any().over("person", "eyes")).then("split")).to_series()
+    @property
+    def compares_sides(self) -> bool:
+        return self.classes == "eye"
+
+    @property
+    def enrols_eyes(self) -> bool:
+        return self.classes == "eye"
+
+    def check_settings(self, settings: ProtocolSettings) -> None:
+        train, _, test = settings.split
+        if not (train and test and sum(settings.split) > 99.99):
+            raise PeriroiError("A closed world's split needs train and test, and adds up to 100, such as 70/10/20.")
+
+    def draw(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Draw:
+        parts = keys_by_split(keys, split_photographs(keys, settings, repeat))
+        other_classes = max(0, parts["train"].n_unique(_class_keys(self.classes)) - 1)
+        pairs = {split: PairCounts(part.height, part.height * other_classes) for split, part in parts.items()}
+        return checked_draw(parts, pairs | {"train": PairCounts(0, 0)}, settings)
+
+    def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
+        if "train" not in splits:
+            raise PeriroiError("This closed world has no train.csv, which holds its classes. Add one.")
+        rows = pl.concat([splits["train"], splits[split]], how="diagonal").fill_null("")
+        return rows, closed_trials(rows, splits["train"].height, self.classes)
+
+    def leaks(self, splits: Splits) -> Iterator[Fault]:
+        yield from super().leaks(splits)
+        if "train" in splits:
+            for split, rows in splits.items():
+                strangers = people(rows).join(people(splits["train"]), PERSON, "anti")
+                yield Fault("untrained", f"People in {split} who are not in train", strangers["subject"])
 
 
-def _draw(keys: pl.DataFrame, share: float, enough: int, *seeds: int) -> pl.Series:
-    """Draw a share of each person's units: never all, and at least one where there are `enough`.
+def closed_trials(rows: pl.DataFrame, enrolled: int, classes: str, tile: int = TILE) -> Trials:
+    """Make a template of each class in the first `enrolled` rows, and compare each later row with each template."""
+    keys = keys_of(rows)
+    person = from_zero(keys["person"])
+    class_number = from_zero(keys.select(pl.struct(_class_keys(classes))).to_series())
 
-    Units with both eyes, the right only and the left only are drawn apart, so that each eye gets its share.
-    """
-    units = keys.group_by("unit").agg(pl.col("person").min(), pl.col("eyes").bitwise_or()).sort("unit")
-    units = units.with_columns(lot=lots(units.height, *seeds), size=pl.len().over("person", "eyes").cast(pl.Int64))
-    size, both = pl.col("size"), pl.col("eyes") == _BOTH_EYES
-    needs_one = (size >= enough) & (both | (both.sum().over("person") < enough)) & (share > 0)
-    wanted = pl.max_horizontal((size * share + 0.5).floor(), needs_one.cast(pl.Int64)).clip(upper_bound=size - 1)
-    return units.filter(pl.col("lot").rank("ordinal").over("person", "eyes") <= wanted)["unit"]
+    # A class's template goes by its first enrolled row. A probe is a sample of no template but its own.
+    _, firsts, of_row = np.unique(class_number[:enrolled], return_index=True, return_inverse=True)
+    template = np.r_[firsts[of_row], enrolled : rows.height]
+    templates = Templates(template)
+
+    # Lay the templates out by person. One of both eyes stands in every column, and so meets every probe once.
+    by_person = np.full((person.max() + 1, len(COLUMNS)), ABSENT)
+    if classes == "eye":
+        by_person[person[firsts], side_columns(keys)[firsts]] = firsts
+    else:
+        by_person[person[firsts]] = firsts[:, None]
+    by_person = by_person[any_row(by_person) != ABSENT]
+    sides = _ANY_SIDE if classes == "eye" else SAME_SIDE
+
+    def rule(probes: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        same_class = class_number[probes, None] == class_number[references]
+        return same_class, ~same_class
+
+    tiles = []
+    for probes in in_parts(by_photo(keys.slice(enrolled)), tile):
+        for references in in_parts(by_person, tile):
+            has_genuine = bool(np.isin(person[any_row(probes)], person[any_row(references)]).any())
+            tiles.append(Tile(probes, references, rule, has_genuine, sides, templates))
+    gallery = np.isin(np.arange(rows.height), firsts)
+    return Trials(tiles, person, template, gallery, class_names(rows.head(enrolled), classes).to_list())
+
+
+def _class_keys(classes: str) -> list[str]:
+    return ["person", "side"] if classes == "eye" else ["person"]

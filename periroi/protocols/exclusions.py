@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+from periroi.data.folder import MANIFEST, find_manifest
+from periroi.data.identity import IDENTITY, identities, named_only, people, same_people
+from periroi.data.manifest import with_empty
+from periroi.data.origins import read_traced
+from periroi.data.values import LABEL_ALIASES, VAGUE_SUBJECTS
 from periroi.errors import PeriroiError
-from periroi.io.files import digest
+from periroi.io.files import digest, relative
 from periroi.io.tables import column_name, read_lines, read_table
-from periroi.protocols.folder import identities_in, split_files
-from periroi.rows import IDENTITY, identities, named_only, people, read_manifest, relative, same_people
-from periroi.store import MANIFEST, find_manifest
-from periroi.values import LABEL_ALIASES, VAGUE_SUBJECTS
+from periroi.protocols.folder import DEFAULT_NAME, identities_in, split_files
 from periroi.wording import command, count, some
 
 _ID_COLUMNS = LABEL_ALIASES | dict.fromkeys(("subjects", "people", "ids", *VAGUE_SUBJECTS), "subject")
@@ -41,10 +43,13 @@ class Exclusion(NamedTuple):
 
 def read_exclusion(text: str, manifests: Path, base: Path = Path()) -> Exclusion:
     """Resolve a file (from `base`), NAME:train|val|test|all, NAME-subjects, NAME, or ids with commas between."""
-    if os.path.isfile(path := base / text):
+    path = base / text
+    if os.path.isfile(path):
         return Exclusion(text, _read_file(path), [path])
-    if match := re.fullmatch(r"(.{2,}|[^/\\]):([^:/\\]*)|(.+)-subjects", text):
-        return _of_dataset(text, match[1] or match[3], "subjects" if match[3] else match[2].lower(), manifests)
+    if match := re.fullmatch(r"(.{2,}|[^/\\]):([^:/\\]*)", text):
+        return _of_dataset(text, match[1], match[2].lower(), manifests)
+    if match := re.fullmatch(r"(.+)-subjects", text):
+        return _of_dataset(text, match[1], "subjects", manifests)
     if os.path.isfile(manifests / text / MANIFEST) or os.path.isfile(path / MANIFEST):
         return _of_dataset(text, text, "all", manifests)
     if re.search(r"[/\\]|\.(csv|txt|tsv)$", text, re.IGNORECASE):
@@ -54,12 +59,23 @@ def read_exclusion(text: str, manifests: Path, base: Path = Path()) -> Exclusion
     return Exclusion(text, named_only([name.strip() for name in text.split(",")]), [])
 
 
-def excluded_people(rows: pl.DataFrame, exclusion: Exclusion, manifests: Path) -> pl.DataFrame:
-    """Return the people of a manifest whom an exclusion names. It is an error if there are none."""
-    ours, named = people(rows), people(exclusion.rows)
-    if (gone := same_people(rows, exclusion.rows)).height:
+def apply_exclusions(name: str, rows: pl.DataFrame, exclusions: list[Exclusion], manifests: Path) -> pl.DataFrame:
+    """Return the people who must stay out. Each exclusion must fit somebody, and enough must remain."""
+    everybody = people(rows)
+    named = [_excluded_people(rows, exclusion, manifests) for exclusion in exclusions]
+    excluded = people(pl.concat([everybody.clear(), *named]))
+    _check_enough_remain(name, everybody.height, everybody.height - excluded.height, exclusions, manifests)
+    return excluded
+
+
+def _excluded_people(rows: pl.DataFrame, exclusion: Exclusion, manifests: Path) -> pl.DataFrame:
+    gone = same_people(rows, exclusion.rows)
+    if gone.height:
         return gone
-    theirs, here = (some([" ".join(filter(None, row)) for row in group.iter_rows()], 3) for group in (named, ours))
+    ours = people(rows)
+    named = people(exclusion.rows)
+    here = _examples(ours)
+    theirs = _examples(named)
     if not named.height:
         why = "it holds no subject. Name a split that has people, such as NAME:all"
     elif not exclusion.files:
@@ -75,16 +91,19 @@ def excluded_people(rows: pl.DataFrame, exclusion: Exclusion, manifests: Path) -
     raise PeriroiError(f"--exclude {exclusion.text} excludes nobody: {why}")
 
 
+def _examples(persons: pl.DataFrame) -> str:
+    return some([" ".join(filter(None, person)) for person in persons.iter_rows()], 3)
+
+
 def unknown_ids(rows: pl.DataFrame, exclusions: list[Exclusion]) -> list[str]:
     """Return the listed ids that fit nobody. They may be typing mistakes."""
-    listed = pl.concat([named_only(), *(exclusion.rows for exclusion in exclusions)]).filter(
-        population="", source_hash=""
-    )
+    named = pl.concat([named_only(), *(exclusion.rows for exclusion in exclusions)])
+    listed = named.filter(population="", source_hash="")
     found = same_people(listed, named_only(people(rows)["subject"])) if listed.height else people(listed)
     return sorted(set(people(listed)["subject"]) - set(found["subject"]))
 
 
-def check_enough_remain(name: str, total: int, remaining: int, exclusions: list[Exclusion], manifests: Path) -> None:
+def _check_enough_remain(name: str, total: int, remaining: int, exclusions: list[Exclusion], manifests: Path) -> None:
     """Refuse exclusions that leave under a tenth of the people."""
     if remaining * 10 >= total:
         return
@@ -92,7 +111,7 @@ def check_enough_remain(name: str, total: int, remaining: int, exclusions: list[
     if other := next((exclusion.dataset for exclusion in exclusions if exclusion.dataset), None):
 
         def step(dataset: str, *options: str) -> str:
-            force = ["--force"] if (manifests / dataset / "open").exists() else []
+            force = ["--force"] if (manifests / dataset / DEFAULT_NAME).exists() else []
             return "\n  " + command("protocol", dataset, *options, *force, manifests=manifests)
 
         advice = (
@@ -110,11 +129,11 @@ def _of_dataset(text: str, name: str, part: str, manifests: Path) -> Exclusion:
     if splits is None:
         raise PeriroiError(f"--exclude {text}: after the colon comes train, val, test or all.")
     manifest = find_manifest(name, manifests)
-    protocol = manifest.parent / "open"
+    protocol = manifest.parent / DEFAULT_NAME
     files = split_files(protocol, splits)
     rows = identities_in(protocol, splits) if files else named_only()
     if part == "all" or (part == "subjects" and rows.is_empty()):
-        return Exclusion(text, identities(read_manifest(manifest), manifest.parent), [manifest], name)
+        return Exclusion(text, identities(read_traced(manifest)), [manifest], name)
     if not files:
         first = command("protocol", name, manifests=manifests)
         raise PeriroiError(f"--exclude {text}: {name} has no open protocol yet. First run: {first}")
@@ -125,13 +144,13 @@ def _read_file(path: Path) -> pl.DataFrame:
     """Read a manifest, a table with a subject column, or bare ids in one column or one row."""
     lines = [cells for _, cells in read_lines(path, most=20)]
     names = {column_name(cell) for cells in lines for cell in cells}
-    if not names.isdisjoint(["subject", *(alias for alias, name in _ID_COLUMNS.items() if name == "subject")]):
+    if any(_ID_COLUMNS.get(name, name) == "subject" for name in names):
         table = read_table(path, lambda names: "subject" in names, "a subject column", _ID_COLUMNS)
         if "path" in table.columns:
-            return identities(read_manifest(path, population=""), path.parent)
+            return identities(read_traced(path, population=""))
         if "crop_hash" in table.columns:  # A run's fitted.csv knows each crop's bytes too.
             table = pl.concat([table, table.with_columns(source_hash="crop_hash")])
-        return table.select(pl.col(name) if name in table.columns else pl.lit("").alias(name) for name in IDENTITY)
+        return with_empty(table, *IDENTITY).select(IDENTITY)
     lines = [cells for _, cells in read_lines(path)]
     if sum(len(cells) > 1 for cells in lines) > 1:
         raise PeriroiError(

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from periroi.data.values import clean_label
 from periroi.errors import PeriroiError
 from periroi.io.tables import ROW, as_numbers, column_name
-from periroi.values import clean_label
 from periroi.wording import some
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -36,7 +36,8 @@ def passing(rows: pl.DataFrame, rule: Filter) -> pl.Series:
         raise PeriroiError(f"The filter {rule} names no column. There are: {', '.join(rows.drop(ROW).columns)}.")
     column = rows[rule.column]
     values = column.unique().sort()
-    return column.is_in((_ordered if rule.comparison in _ORDERS else _listed)(values, rule).implode())
+    passed = _ordered(values, rule) if rule.comparison in _ORDERS else _listed(values, rule)
+    return column.is_in(passed.implode())
 
 
 def _listed(values: pl.Series, rule: Filter) -> pl.Series:
@@ -55,11 +56,13 @@ def _listed(values: pl.Series, rule: Filter) -> pl.Series:
 
 
 def _ordered(values: pl.Series, rule: Filter) -> pl.Series:
-    compare, known = _ORDERS[rule.comparison], values.filter(values != "")
+    compare = _ORDERS[rule.comparison]
+    known = values.filter(values != "")
     if not _NUMBER.fullmatch(rule.value):
         if len(known) and not as_numbers(known).has_nulls():
             raise PeriroiError(f"The filter {rule} needs a number, such as 0.5.")
         return known.filter(compare(known, rule.value))
-    if len(words := known.filter(as_numbers(known).is_null())):
+    words = known.filter(as_numbers(known).is_null())
+    if len(words):
         raise PeriroiError(f"The filter {rule} compares numbers, but {rule.column} holds {words[0]!r}.")
     return known.filter(compare(as_numbers(known), float(rule.value)))

@@ -4,53 +4,84 @@ import contextlib
 import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
+import msgspec
 import polars as pl
 
-from periroi.errors import PeriroiError
-from periroi.io.files import file_hash, read_versioned, replacing, write_json
+from periroi.choices import WORLDS
+from periroi.data.columns import ORIGIN
+from periroi.data.folder import MANIFEST
+from periroi.data.identity import identities, named_only
+from periroi.data.manifest import filled, read_manifest, rebased, with_hashes
+from periroi.data.origins import traced, with_files
+from periroi.io.files import file_hash, replacing
+from periroi.io.outputs import Existing
+from periroi.io.records import StoredRecord, as_json
 from periroi.io.tables import write_table
-from periroi.protocols.settings import SPLITS
-from periroi.rows import filled, identities, named_only, read_manifest, rebased, with_hashes
-from periroi.store import MANIFEST
-from periroi.wording import changes
+from periroi.protocols.pair_lists import PAIRS
+from periroi.protocols.settings import SPLITS, ProtocolSettings
+from periroi.protocols.world import Splits, World
+from periroi.protocols.worlds import world_named
 
-FORMAT_VERSION = 1
-DESCRIPTION, PAIRS = "protocol.json", "pairs.csv"
-_SHAPE = {
-    "world": str,
-    "seed": int,
-    "manifest": str,
-    "manifests": str,
-    "settings": {"classes": str},
-    "exclusions": dict,
-    "excluded": [{"population": str, "subject": str}],
-    "files": dict,
-}
+RECORD = "protocol.json"
+DEFAULT_NAME = "open"  # The protocol that a data set's bare name stands for.
 
 
-def read_description(folder: Path) -> dict[str, Any]:
-    """Return protocol.json, or nothing for a protocol that a user wrote."""
-    path = folder / DESCRIPTION
-    return read_versioned(path, FORMAT_VERSION, _SHAPE) if path.is_file() else {}
+class Person(msgspec.Struct, frozen=True):
+    population: str
+    subject: str
 
 
-def is_stale(folder: Path, description: dict[str, Any]) -> bool:
-    """Whether the manifest that a protocol was made from has changed or gone."""
-    manifest = folder / description["manifest"]
-    return not manifest.is_file() or file_hash(manifest) != description.get("manifest_hash")
+class ProtocolRecord(StoredRecord, frozen=True, kw_only=True):
+    """protocol.json. Paths lead from its folder. `exclusions` and `files` hold the hashes of what they name."""
+
+    FORMAT: ClassVar[str] = "periroi-protocol"
+
+    world: str
+    seed: int
+    pair_rule: str
+    manifest: str
+    manifest_hash: str
+    manifests: str
+    settings: ProtocolSettings
+    exclusions: dict[str, str]
+    excluded: list[Person]
+    left_out: dict[str, int]
+    files: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def manifest_path(self, folder: Path) -> Path:
+        return Path(os.path.normpath(folder / self.manifest))
+
+    def is_stale(self, folder: Path) -> bool:
+        """Whether the manifest that it was made from has changed or gone."""
+        manifest = folder / self.manifest
+        return not manifest.is_file() or file_hash(manifest) != self.manifest_hash
+
+    def missing_files(self, folder: Path) -> list[str]:
+        return [name for name in self.files if not (folder / name).is_file()]
+
+
+def read_record(folder: Path) -> ProtocolRecord | None:
+    """Return protocol.json, or None for a protocol that a user wrote."""
+    return ProtocolRecord.read(folder / RECORD) if (folder / RECORD).is_file() else None
+
+
+def world_of(folder: Path, given: str | None = None, pairs: pl.DataFrame | None = None) -> World:
+    """A protocol without protocol.json is open, unless its world is `given` or is its folder's name."""
+    if record := read_record(folder):
+        return world_named(record.world, record.settings.classes, pairs)
+    return world_named(given or (folder.name if folder.name in WORLDS else "open"), pairs=pairs)
 
 
 def split_files(folder: Path, splits: Iterable[str] = SPLITS) -> list[Path]:
     """Return the files of some splits, over all repeats."""
-    return sorted(
-        path for split in splits for place in ("", "repeat-*/") for path in folder.glob(f"{place}{split}.csv")
-    )
+    patterns = [f"{place}{split}.csv" for split in splits for place in ("", "repeat-*/")]
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
 
 def is_protocol(folder: Path) -> bool:
-    return (folder / DESCRIPTION).is_file() or bool(split_files(folder))
+    return (folder / RECORD).is_file() or bool(split_files(folder))
 
 
 def protocols_of(dataset: Path) -> list[Path]:
@@ -58,51 +89,60 @@ def protocols_of(dataset: Path) -> list[Path]:
     return [path for path in sorted(dataset.iterdir()) if path.is_dir() and is_protocol(path)]
 
 
-def read_repeats(folder: Path) -> Iterator[tuple[Path, dict[str, pl.DataFrame]]]:
-    """Yield the folder and the splits of each repeat, in order.
+def read_repeats(folder: Path) -> Iterator[tuple[Path, Splits]]:
+    """Yield the folder and the splits of each repeat, in order, with every row traced to its origin.
 
-    Rows without a population take the one that the other rows have, or else their data set's name.
+    Splits that a user wrote of one data set's crops take its populations. Any other row without a
+    population takes the one that its fellows have, or else its data set's name.
     """
-    dataset = folder.resolve().parent if (folder.resolve().parent / MANIFEST).is_file() else folder.resolve()
+    resolved = folder.resolve()
+    dataset = resolved.parent if (resolved.parent / MANIFEST).is_file() else resolved
+    is_users = not (folder / RECORD).is_file()
     places = {file.parent for file in split_files(folder)}
     for place in sorted(places, key=lambda place: (len(place.name), place.name)):
         files = {split: place / f"{split}.csv" for split in SPLITS}
-        splits = {split: with_hashes(read_manifest(file, ""), place) for split, file in files.items() if file.is_file()}
+        splits = {split: read_manifest(file, population="") for split, file in files.items() if file.is_file()}
+        is_of_one_set = is_users and sole_origin(with_files(rows, place) for rows in splits.values()) is not None
+        splits = {split: with_hashes(traced(rows, place, is_of_one_set), place) for split, rows in splits.items()}
         stated = {name for rows in splits.values() for name in rows["population"].unique()} - {""}
         population = filled("population", pl.lit(min(stated, default=dataset.name)))
         yield place, {split: rows.with_columns(population) for split, rows in splits.items()}
 
 
+def sole_origin(tables: Iterable[pl.DataFrame]) -> Path | None:
+    """Return the data set that cut every crop of some tables, if one did."""
+    origins = {origin for rows in tables for origin in rows[ORIGIN].unique()}
+    return Path(origins.pop()) if len(origins) == 1 and "" not in origins else None
+
+
 def identities_in(folder: Path, wanted: Collection[str]) -> pl.DataFrame:
     """Return the people and file hashes of some splits, over all repeats."""
-    parts = (
-        identities(splits[name], place) for place, splits in read_repeats(folder) for name in wanted if name in splits
-    )
+    parts = (identities(splits[name]) for _, splits in read_repeats(folder) for name in wanted if name in splits)
     return pl.concat([named_only(), *parts])
 
 
-def world_of(folder: Path, given: str | None = None) -> str:
-    """A protocol without protocol.json is open, unless it is said or named to be closed."""
-    return read_description(folder).get("world") or given or ("closed" if folder.name == "closed" else "open")
+def chosen_settings(manifest: str, settings: ProtocolSettings) -> dict[str, object]:
+    """Return what tells one `protocol` command from another."""
+    return {"manifest": manifest, **as_json(settings)}
 
 
-def check_replaceable(folder: Path, description: dict[str, Any]) -> None:
-    """Refuse to replace splits that the same command would not have written."""
-    old, files = read_description(folder), _tables(folder)
-    before, after = ({"manifest": made.get("manifest"), **made.get("settings", {})} for made in (old, description))
-    if old and (changed := changes(before, after)):
-        problem = f"was made with other settings ({changed})"
-    elif any(old.get("files", {}).get(path.relative_to(folder).as_posix()) != file_hash(path) for path in files):
-        problem = "holds splits that were edited, or that periroi did not write"
-    else:
-        return
-    raise PeriroiError(f"{folder} {problem}. Pass --force to replace it, or --out to write another protocol.")
+def existing_protocol(folder: Path) -> Existing:
+    record = read_record(folder)
+    written = record.files if record else {}
+    is_edited = not _hashes(folder).items() <= written.items()
+    return Existing(
+        settings=chosen_settings(record.manifest, record.settings) if record else None,
+        loss="holds splits that were edited, or that periroi did not write" if is_edited else "",
+    )
 
 
 def write_protocol(
-    folder: Path, tables: Iterable[tuple[str, pl.DataFrame]], crops: Path, description: dict[str, Any]
+    folder: Path, tables: Iterable[tuple[str, pl.DataFrame]], crops: Path, record: ProtocolRecord
 ) -> None:
-    """Replace a protocol's tables, so that at no moment do old and new splits lie side by side."""
+    """Replace a protocol's tables, so that at no moment do old and new splits lie side by side.
+
+    Their paths lead from the folder `crops`. A record that says the same as the old one keeps its versions.
+    """
     with contextlib.ExitStack() as pending:
         hashes = {}
         for name, table in tables:
@@ -112,10 +152,9 @@ def write_protocol(
             hashes[name] = file_hash(partial)
         for path in _tables(folder):
             path.unlink()
-        write_json(
-            folder / DESCRIPTION,
-            {"format": "periroi-protocol", "format_version": FORMAT_VERSION, **description, "files": hashes},
-        )
+        record = record.replace(files=hashes)
+        if not record.says_the_same(read_record(folder)):
+            record.write(folder / RECORD)
     for repeat in folder.glob("repeat-*/"):
         if not os.listdir(repeat):
             repeat.rmdir()
@@ -123,3 +162,7 @@ def write_protocol(
 
 def _tables(folder: Path) -> list[Path]:
     return [*split_files(folder), *folder.glob(PAIRS)]
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): file_hash(path) for path in _tables(folder)}

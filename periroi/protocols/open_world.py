@@ -1,49 +1,122 @@
-"""The open world: no person is in two splits."""
+"""The open world: no person is in two splits, and every two eyes of one side are compared."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
+from periroi.data.identity import same_people
+from periroi.data.keys import from_zero, keys_of, random_keys, sample_people
 from periroi.errors import PeriroiError
-from periroi.protocols.groups import kin, lots
-from periroi.protocols.settings import SPLITS, Shares
-from periroi.wording import count
+from periroi.protocols.open_split import split_people
+from periroi.protocols.pairs import count_open_pairs, with_occasion
+from periroi.protocols.settings import ProtocolSettings, Shares
+from periroi.protocols.trials import ABSENT, LEFT, RIGHT, TILE, Tile, Trials, any_row, by_photo, in_parts
+from periroi.protocols.world import WHEN, Draw, Fault, Splits, World, checked_draw, keys_by_split
 
-_KIND = ("gender", "ethnicity", "single")
-_LEAST = 2  # People in a split: fewer give no impostor pair.
-
-
-def split_people(keys: pl.DataFrame, shares: Shares, seed: int, repeat: int) -> pl.Series:
-    """Return each row's split, or null for an unused row."""
-    keys = keys.with_columns(unit=kin(keys))
-    draws = lots(5, seed, repeat)
-    units = keys.group_by("unit").agg(
-        pl.col("gender", "ethnicity", "ticket").max(), single=pl.col("photograph").min() == pl.col("photograph").max()
-    )
-    # A person's lot depends on their name and the seed alone, so adding people moves few others.
-    lot = units["ticket"].to_numpy() * np.uint64(int(draws[4] * 2**64) | 1)
-    units = units.with_columns(lot=lot).sort(*_KIND, "lot", "unit")
-    # Line people up by kind, and deal the splits out evenly along the line. Within a kind, they go by lot.
-    sizes = _sizes(units.height, shares)
-    places = np.concatenate(
-        [(np.arange(size) + start) / max(size, 1) for size, start in zip(sizes, draws, strict=False)]
-    )
-    units = units.with_columns(dealt=np.repeat(range(4), sizes)[places.argsort(kind="stable")])
-    dealt = pl.Series([*SPLITS, None]).gather(units.select(pl.col("dealt").sort().over(_KIND)).to_series())
-    return keys["unit"].replace_strict(units["unit"], dealt, return_dtype=pl.String)
+MAX_GENUINE = 20_000_000
+_MOST_FOR_VAL = 8000  # Crops. Their pairs grow with the square of this, and 16 million are plenty.
 
 
-def _sizes(total: int, shares: Shares) -> list[int]:
-    """Return how many people go to train, val, test and no split."""
-    wanted = np.array([*shares, max(0, 100 - sum(shares))]) * total / 100
-    least = np.array([_LEAST * (share > 0) for share in (*shares, 0)])
-    if least.sum() > total:
+class OpenWorld(World):
+    name = "open"
+    pair_rule = "same side, different photographs; genuine pairs cross sessions where the person has several"
+    tests_strangers = True
+    least_photographs = 1
+    layout_shares: ClassVar[Mapping[str, Shares]] = {"ubipr": (60, 10, 30), "ubiris": (0, 0, 100), "frgc": (0, 0, 100)}
+    frgc_filters: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "day>=2002-269": WHEN,
+        "day<=2002-317": WHEN,
+        "side=right": ("side",),
+    }
+
+    @property
+    def compares_sides(self) -> bool:
+        return False
+
+    @property
+    def enrols_eyes(self) -> bool:
+        return True
+
+    def check_settings(self, settings: ProtocolSettings) -> None:
+        if settings.by_session:
+            raise PeriroiError("The open world splits by person. --by-session needs --world closed.")
+
+    def draw(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Draw:
+        parts = keys_by_split(keys, split_people(keys, settings.split, settings.seed, repeat))
+        return checked_draw(parts, {split: count_open_pairs(part) for split, part in parts.items()}, settings)
+
+    def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
+        return splits[split], open_trials(splits[split], seed)
+
+    def validation_rows(self, val: pl.DataFrame, seed: int) -> pl.DataFrame:
+        sample = val[sample_people(val, seed, _MOST_FOR_VAL)]
+        if _lacking_pairs(sample):
+            raise PeriroiError(
+                "The val split lacks genuine or impostor pairs, so it can set no threshold. "
+                "Add people with two photographs to it, or remove it."
+            )
+        return sample
+
+    def leaks(self, splits: Splits) -> Iterator[Fault]:
+        for (first, one), (second, other) in itertools.combinations(splits.items(), 2):
+            by_name = same_people(one, other.with_columns(source_hash=pl.lit("")))  # Shared files come next.
+            message = f"People in both {first} and {second}; keep each person in one split"
+            yield Fault("leak", message, by_name["subject"])
+        yield from super().leaks(splits)
+
+    def gaps(self, splits: Splits) -> Iterator[Fault]:
+        if "test" in splits and splits["test"].height:
+            message = "Kinds of pair that test lacks; add photos or people"
+            yield Fault("no_pairs", message, _lacking_pairs(splits["test"]))
+
+
+def open_trials(rows: pl.DataFrame, seed: int, tile: int = TILE) -> Trials:
+    """Compare every two eyes of one side from different photographs, once. Genuine pairs cross sessions."""
+    keys = with_occasion(keys_of(rows))
+    genuine = count_open_pairs(keys).genuine
+    if genuine > MAX_GENUINE:
         raise PeriroiError(
-            f"{count(total, 'person')} cannot fill the splits, which need {_LEAST} each. "
-            "Add people, or pass --split 0/0/100 to test on all."
+            f"There are {genuine:,} genuine pairs; the limit is {MAX_GENUINE:,}. Use fewer photos a person."
         )
-    sizes = np.maximum(wanted.astype(int), least)
-    while sizes.sum() < total:
-        sizes[np.argmax(wanted - sizes)] += 1
-    while sizes.sum() > total:
-        sizes[np.argmax(np.where(sizes > least, sizes - wanted, -np.inf))] -= 1
-    return [*map(int, sizes)]
+    person = from_zero(keys["person"])
+    photograph = from_zero(keys["photograph"])
+    occasion = from_zero(keys["occasion"])
+    photos = by_photo(keys)
+    position = _positions(photos)
+
+    def rule(probes: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        probes = probes[:, None]
+        counts = (position[probes] < position[references]) & (photograph[probes] != photograph[references])
+        same_person = person[probes] == person[references]
+        return counts & same_person & (occasion[probes] != occasion[references]), counts & ~same_person
+
+    tiles = []
+    for earlier, later in itertools.combinations_with_replacement(in_parts(photos, tile), 2):
+        last_person = person[any_row(earlier[-1:])].item()
+        first_person = person[any_row(later[:1])].item()
+        tiles.append(Tile(earlier, later, rule, has_genuine=last_person >= first_person))
+    gallery = _draw_gallery(keys, photos, position, seed)
+    return Trials(tiles, person, template=np.arange(len(person)), gallery=gallery)
+
+
+def _positions(photos: np.ndarray) -> np.ndarray:
+    """Return the number of each row's photo."""
+    numbers, sides = np.nonzero(photos != ABSENT)
+    position = np.zeros(len(numbers), np.int32)
+    position[photos[numbers, sides]] = numbers
+    return position
+
+
+def _draw_gallery(keys: pl.DataFrame, photos: np.ndarray, position: np.ndarray, seed: int) -> np.ndarray:
+    """Mark one random photo of each person's eye, and one with both eyes where there is one."""
+    lacks_an_eye = (photos[:, [RIGHT, LEFT]] == ABSENT).any(axis=1)
+    order = random_keys(len(photos), seed) + lacks_an_eye
+    rank = pl.col("order").rank("ordinal").over("person", "side")
+    return keys.with_columns(order=order[position]).select(rank == 1).to_series().to_numpy()
+
+
+def _lacking_pairs(rows: pl.DataFrame) -> list[str]:
+    return [kind for kind, number in count_open_pairs(keys_of(rows))._asdict().items() if not number]

@@ -6,8 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from periroi.errors import PeriroiError
-from periroi.io.tables import read_lines
+from periroi.io.tables import ROW, read_lines, read_table
 
+PAIRS = "pairs.csv"
+_STORED_COLUMNS = {"fold", "subject_a", "photo_a", "subject_b", "photo_b", "usable"}
 _NUMBER = re.compile(r"[0-9]{1,9}")
 _COLUMNS = {
     "fold": pl.Int64,
@@ -20,7 +22,8 @@ _COLUMNS = {
 
 def read_pair_list(path: Path) -> pl.DataFrame:
     """Read `name i j` and `name i other j` lines, below an optional line of `FOLDS N` or `N`."""
-    folds, expected = 1, None
+    folds = 1
+    expected = None
     pairs: list[tuple[str, int, str, int]] = []
     for number, cells in read_lines(path):
         cells = cells[0].split() if len(cells) == 1 else cells
@@ -52,19 +55,32 @@ def resolve_pairs(pairs: pl.DataFrame, rows: pl.DataFrame, path: Path) -> pl.Dat
     for end in "ab":
         on = [f"subject_{end}", f"number_{end}"]
         named = photos.select(pl.all().name.suffix(f"_{end}")).join(pairs, on, "semi").sort(f"photo_{end}")
-        if (twins := named.filter(named.select(on).is_duplicated())).height:
+        twins = named.filter(named.select(on).is_duplicated())
+        if twins.height:
             first = twins.row(0, named=True)
             raise PeriroiError(
                 f"{path} names photo {first[on[1]]} of {first[on[0]]}, which fits several. Filter with --where."
             )
         pairs = pairs.join(named, on, "left", maintain_order="left")
-    distinct = (pl.col("photo_a") != pl.col("photo_b")) & (
-        (pl.col("source_hash_a") != pl.col("source_hash_b")) | (pl.col("source_hash_a") == "")
-    )
+    are_copies = (pl.col("source_hash_a") == pl.col("source_hash_b")) & (pl.col("source_hash_a") != "")
+    are_two = (pl.col("photo_a") != pl.col("photo_b")) & ~are_copies
+    share_a_side = pl.col("side_a").list.set_intersection("side_b").list.len() > 0
     return pairs.select(
         *_COLUMNS,
         "photo_a",
         "photo_b",
         genuine=pl.col("subject_a") == pl.col("subject_b"),
-        usable=(distinct & (pl.col("side_a").list.set_intersection("side_b").list.len() > 0)).fill_null(False),
+        usable=(are_two & share_a_side).fill_null(False),
     )
+
+
+def read_stored_pairs(path: Path, test: pl.DataFrame) -> pl.DataFrame:
+    """Read a protocol's pairs.csv, where `usable` then also means that the `test` has both photos."""
+    pairs = read_table(path, _STORED_COLUMNS.issubset, ", ".join(sorted(_STORED_COLUMNS)))
+    unnumbered = pairs.filter(~pl.col("fold").str.contains(r"^\d{1,9}$"))
+    if unnumbered.height:
+        raise PeriroiError(f"{path}, row {unnumbered[ROW][0]}: the fold is {unnumbered['fold'][0]!r}. Give its number.")
+    tested = set(test.select("subject", "photo").iter_rows())
+    ends = pairs.select("subject_a", "photo_a", "subject_b", "photo_b").iter_rows()
+    is_present = pl.Series([row[:2] in tested and row[2:] in tested for row in ends], dtype=pl.Boolean)
+    return pairs.with_columns(usable=(pl.col("usable").str.to_lowercase() == "true") & is_present)

@@ -1,34 +1,33 @@
-"""The pairs that a split gives."""
+"""Counts the open world's pairs, without listing them."""
+
+from typing import NamedTuple
 
 import polars as pl
 
-PAIR_RULES = {
-    "open": "same side, different photographs; genuine pairs cross sessions where the person has several",
-    "closed": "each probe against each class of train",
-    "listed": "the photos of each row of pairs.csv, same side",
-}
+
+class PairCounts(NamedTuple):
+    genuine: int
+    impostor: int
 
 
-def occasion() -> pl.Expr:
+def with_occasion(keys: pl.DataFrame) -> pl.DataFrame:
     """Two eyes of one occasion make no genuine pair. It is a session or, for a person with only one, a photograph."""
-    several = pl.col("session").min().over("person") != pl.col("session").max().over("person")
-    return pl.when(several).then(pl.col("session").cast(pl.Int64)).otherwise("photograph")
+    has_several = pl.col("session").min().over("person") != pl.col("session").max().over("person")
+    return keys.with_columns(
+        occasion=pl.when(has_several).then(pl.col("session").cast(pl.Int64)).otherwise("photograph")
+    )
 
 
-def open_pairs(keys: pl.DataFrame) -> tuple[int, int]:
-    """Count the genuine and the impostor pairs among the rows of one open-world split."""
-    keys = keys.with_columns(occasion=occasion())
+def count_open_pairs(keys: pl.DataFrame) -> PairCounts:
+    """Count by inclusion and exclusion, from the pairs of one side that share some keys."""
+    keys = with_occasion(keys)
 
-    def alike(*columns: str) -> int:
+    def sharing(*columns: str) -> int:
         sizes = keys.group_by("side", *columns).len()["len"].cast(pl.Int64)
         return int((sizes * (sizes - 1) // 2).sum())
 
-    person, copies = alike("person"), alike("person", "photograph")
-    genuine = person - alike("person", "occasion") - copies + alike("person", "occasion", "photograph")
-    return genuine, alike() - person - alike("photograph") + copies
-
-
-def closed_pairs(keys: pl.DataFrame, train: pl.DataFrame, classes: str) -> tuple[int, int]:
-    """Count the genuine and the impostor comparisons of one closed-world split's probes."""
-    total = train.select("person", *(["side"] if classes == "eye" else [])).n_unique()
-    return keys.height, keys.height * max(0, total - 1)
+    one_person = sharing("person")
+    own_copies = sharing("person", "photograph")
+    too_close = sharing("person", "occasion") + own_copies - sharing("person", "occasion", "photograph")
+    copies_under_two_names = sharing("photograph") - own_copies
+    return PairCounts(genuine=one_person - too_close, impostor=sharing() - one_person - copies_under_two_names)

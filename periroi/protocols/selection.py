@@ -4,21 +4,24 @@ from pathlib import Path
 
 import polars as pl
 
-from periroi import store
+from periroi.data.folder import all_manifests, layout_of
+from periroi.data.identity import PERSON, label_conflicts
+from periroi.data.manifest import filled, read_manifest
+from periroi.data.origins import read_traced
 from periroi.errors import PeriroiError
 from periroi.protocols.filters import parse_filter, passing
-from periroi.protocols.settings import Settings
-from periroi.rows import PERSON, filled, label_conflicts, read_manifest, with_hashes
+from periroi.protocols.settings import ProtocolSettings
+from periroi.protocols.world import World
 from periroi.wording import some
 
 
 def labelled_rows(manifest: Path, manifests: Path) -> pl.DataFrame:
     """Read a manifest for splitting. UBIRIS has no genders of its own, so its people take them from UBIPr."""
-    rows = with_hashes(read_manifest(manifest), manifest.parent)
+    rows = read_traced(manifest)
     if rows.is_empty():
         raise PeriroiError(f"{manifest} has no rows. If every photo was rejected, rejected.csv says why.")
-    others = store.all_manifests(manifests) if store.layout_of(manifest) == "ubiris" else []
-    lenders = [other for other in others if store.layout_of(other) == "ubipr"]
+    others = all_manifests(manifests) if layout_of(manifest) == "ubiris" else []
+    lenders = [other for other in others if layout_of(other) == "ubipr"]
     columns = (*PERSON, "gender", "ethnicity")
     known = pl.concat([table.select(columns).unique() for table in (rows, *map(read_manifest, lenders))])
     if conflicts := label_conflicts(known):
@@ -32,7 +35,7 @@ def labelled_rows(manifest: Path, manifests: Path) -> pl.DataFrame:
 
 
 def choose(
-    rows: pl.DataFrame, keys: pl.DataFrame, excluded: pl.DataFrame, settings: Settings
+    rows: pl.DataFrame, keys: pl.DataFrame, excluded: pl.DataFrame, settings: ProtocolSettings, world: World
 ) -> tuple[pl.DataFrame, dict[str, int]]:
     """Return the keys of the rows to split, and how many rows each rule left out."""
     left_out: dict[str, int] = {}
@@ -54,7 +57,7 @@ def choose(
     if settings.by_session:
         keys = keep("unknown_session", keys["session"] > 0)
     if settings.min_images > 1:
-        of_class = ["person", "side"] if settings.world == "closed" and settings.classes == "eye" else ["person"]
+        of_class = ["person", "side"] if world.compares_sides else ["person"]
         photographs = keys.select(pl.col("photograph").n_unique().over(of_class)).to_series()
         keys = keep("too_few_images", photographs >= settings.min_images)
     return keys, left_out

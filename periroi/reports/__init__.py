@@ -1,1 +1,1 @@
-"""Pages that show a data set."""
+"""Pages, plots and pictures."""

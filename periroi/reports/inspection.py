@@ -8,20 +8,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from periroi import manifest, store
 from periroi.choices import MANIFESTS
+from periroi.data.columns import COLUMNS, FILE, ORIGIN, REJECTED_COLUMNS
+from periroi.data.folder import MANIFEST, REJECTED, find_manifest, read_record
+from periroi.data.identity import PERSON, people
+from periroi.data.manifest import read_manifest, read_rejected
+from periroi.data.origins import read_origin, with_files
 from periroi.errors import reporting_io
 from periroi.io.files import AnyPath
 from periroi.io.tables import ROW, as_numbers
 from periroi.reports import pictures
 from periroi.reports.pages import write_page
-from periroi.roi import Roi, described_roi
-from periroi.rows import PERSON, people, read_manifest, read_rejected
 
 _QUALITY = {"confidence": "Confidence", "eye_width": "Eye width (px)", "coverage": "Coverage", "sharpness": "Sharpness"}
 _WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}
 # The page shows no more than this, so it stays small and quick for any data set.
-_FIRST_SHEET, _OTHER_SHEETS, _REJECTIONS, _VALUES, _LABELS = 240, 48, 24, 12, 60
+_FIRST_SHEET = 240
+_OTHER_SHEETS = 48
+_REJECTIONS = 24
+_VALUES = 12
+_LABELS = 60
 
 
 @dataclass(frozen=True)
@@ -36,31 +42,37 @@ class InspectSummary:
 
 
 def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
-    """Write inspect.html for a data set, given by its name, its folder or its manifest."""
+    """Write one offline page that shows a data set's labels, quality, rejections and crops.
+
+    Args:
+        name: The data set's name, its folder, or any manifest. The page is written beside the manifest.
+        manifests: The folder that holds the data sets.
+
+    Raises:
+        PeriroiError: The manifest cannot be found or read.
+    """
     with reporting_io():
-        path = store.find_manifest(name, Path(manifests))
-        is_main = path.name == store.MANIFEST
-        rows, description = read_manifest(path), store.read_description(path.parent)
-        rejected = pl.DataFrame(schema=dict.fromkeys(manifest.REJECTED_COLUMNS, pl.String))
-        if is_main and path.with_name(store.REJECTED).is_file():
-            rejected = read_rejected(path.with_name(store.REJECTED))
+        path = find_manifest(name, Path(manifests))
+        is_main = path.name == MANIFEST
+        rows = read_manifest(path)
+        record = read_record(path.parent)
+        rejected = pl.DataFrame(schema=dict.fromkeys(REJECTED_COLUMNS, pl.String))
+        if is_main and path.with_name(REJECTED).is_file():
+            rejected = read_rejected(path.with_name(REJECTED))
         page = path.with_name("inspect.html" if is_main else f"{path.stem}-inspect.html")
         summary = InspectSummary(str(name), page, rows.height, people(rows).height, rejected.height)
-        settings = description.get("settings", {})
-        roi = described_roi(settings) if settings else None
+        histograms = [_histogram(title, rows[column]) for column, title in _QUALITY.items() if column in rows.columns]
         write_page(
             page,
             "inspect.html",
             title=path.resolve().parent.name if is_main else path.stem,
             summary=summary,
             photos=rows.select(*PERSON, "photo").n_unique() if rows.height else 0,
-            settings=settings,
+            settings=record and record.settings,
             labels=_label_counts(rows),
-            histograms=[
-                *filter(None, (_histogram(title, rows[c]) for c, title in _QUALITY.items() if c in rows.columns))
-            ],
-            rejections=_rejections(rejected, description.get("source_root")),
-            sheets=_sheets(rows, path.parent, roi),
+            histograms=[*filter(None, histograms)],
+            rejections=_rejections(rejected, record.source_root if record else None),
+            sheets=_sheets(rows, path.parent),
         )
     return summary
 
@@ -69,7 +81,7 @@ def _label_counts(rows: pl.DataFrame) -> list[dict[str, Any]]:
     """Count eyes and people by the commonest values of each label and covariate."""
     own = ("gender", "ethnicity", "side", "session", "landmarks", "mended", "faces")
     columns = [name for name in own if name in rows.columns]
-    columns += [name for name in rows.columns if name not in (ROW, *manifest.COLUMNS)]
+    columns += [name for name in rows.columns if name not in (ROW, *COLUMNS)]
     person = rows.select(pl.when(pl.col("subject") != "").then(pl.struct(PERSON).rank("dense"))).to_series()
     tables = []
     for column in columns[:_LABELS]:
@@ -86,9 +98,9 @@ def _histogram(title: str, column: pl.Series) -> dict[str, Any] | None:
     values = as_numbers(column).drop_nulls().to_numpy()
     if not len(values):
         return None
-    low, high = (
-        (0, 1) if values.min() >= 0 and values.max() <= 1 else (min(0, values.min()), np.quantile(values, 0.995))
-    )
+    is_a_share = values.min() >= 0 and values.max() <= 1
+    low = min(0, values.min())
+    high = 1 if is_a_share else np.quantile(values, 0.995)
     counts, edges = np.histogram(values.clip(low, high), 25, (low, max(high, low + 1)))
     bins = [*zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)]
     return {"title": title, "bins": bins, "tallest": counts.max(), "spread": np.quantile(values, [0, 0.5, 1]).tolist()}
@@ -108,11 +120,10 @@ def _rejections(rejected: pl.DataFrame, root: str | None) -> list[dict[str, Any]
     return sorted(groups, key=lambda group: -group["count"])
 
 
-def _sheets(rows: pl.DataFrame, folder: Path, roi: Roi | None) -> list[dict[str, Any]]:
+def _sheets(rows: pl.DataFrame, folder: Path) -> list[dict[str, Any]]:
     def lowest(column: str, count: int) -> pl.DataFrame:
-        return rows[
-            as_numbers(rows[column]).to_frame().with_row_index().sort(column, "index", nulls_last=True)["index"][:count]
-        ]
+        order = as_numbers(rows[column]).to_frame().with_row_index().sort(column, "index", nulls_last=True)
+        return rows[order["index"][:count]]
 
     chosen = []
     if "confidence" in rows.columns:
@@ -126,12 +137,14 @@ def _sheets(rows: pl.DataFrame, folder: Path, roi: Roi | None) -> list[dict[str,
         spread = np.unique(np.linspace(0, rows.height - 1, min(rows.height, 2 * _OTHER_SHEETS), dtype=int))
         chosen.append(("An even sample", "subject", rows[spread]))
     thumbnail = functools.cache(pictures.thumbnail)
+    origin_of = functools.cache(read_origin)
+
+    def shown(row: dict[str, str]) -> tuple[dict[str, str], str, pictures.CropLandmarks | None]:
+        origin = origin_of(row[ORIGIN])
+        return row, thumbnail(Path(row[FILE])), pictures.landmarks_in_crop(row, origin.roi if origin else None)
+
     return [
-        {
-            "title": title,
-            "column": column,
-            "eyes": [(row, thumbnail(folder / row["path"]), pictures.marks(row, roi)) for row in sheet.to_dicts()],
-        }
+        {"title": title, "column": column, "eyes": [*map(shown, with_files(sheet, folder).to_dicts())]}
         for title, column, sheet in chosen
         if sheet.height
     ]

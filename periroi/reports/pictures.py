@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import simplejpeg
 
+from periroi.data.columns import eye_of
 from periroi.errors import Rejected
 from periroi.geometry import Window
 from periroi.io.images import read_file
 from periroi.io.photos import Photo
 from periroi.roi import Roi
-from periroi.rows import eye_of
 
 WIDTH, HEIGHT = 160, 120
 
 
-class Marks(NamedTuple):
+class CropLandmarks(NamedTuple):
     """An eye's landmarks in its crop's pixels, measured from the crop's top left edge."""
 
     size: tuple[int, int]
@@ -39,10 +39,11 @@ def thumbnail(path: Path) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(pixels, 85)).decode()
 
 
-def marks(row: Mapping[str, str], roi: Roi | None) -> Marks | None:
+def landmarks_in_crop(row: Mapping[str, str], roi: Roi | None) -> CropLandmarks | None:
     """Carry a row's landmarks from the photo into its crop, where the row has them and the ROI is known."""
     if not (roi and (eye := eye_of(row))):
         return None
-    window, middle = roi.window(eye), complex(*roi.size) / 2
+    window = roi.window(eye)
+    middle = complex(*roi.size) / 2
     outer, inner, iris = (window.from_photo(complex(*point)) + middle for point in (eye.outer, eye.inner, eye.iris))
-    return Marks(roi.size, outer, inner, iris, eye.iris_radius / abs(window.step))
+    return CropLandmarks(roi.size, outer, inner, iris, eye.iris_radius / abs(window.step))

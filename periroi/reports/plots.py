@@ -2,9 +2,8 @@
 
 import contextlib
 import itertools
-import operator
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -15,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from periroi.matchers.interface import Epoch
 from periroi.scoring.counting import Result
 
 Labelled = Sequence[tuple[str, Result]]
@@ -60,7 +60,9 @@ def cmc(path: Path, results: Labelled) -> None:
 def histogram(path: Path, label: str, result: Result) -> None:
     with _axes(path, f"Score ({label})", "Share of pairs (%)") as axes:
         thresholds, fmr, fnmr = (values[1:-1] for values in result.curve)
-        low, high = thresholds[np.argmax(1 - fmr + fnmr > 0.0005)], thresholds[np.argmax(1 - fnmr + fmr < 0.0005) or -1]
+        # Leave out the far tails, which would squeeze the rest.
+        low = thresholds[np.argmax(1 - fmr + fnmr > 0.0005)]
+        high = thresholds[np.argmax(1 - fnmr + fmr < 0.0005) or -1]
         edges = np.linspace(float(thresholds[0] if low == high else low) - 1e-6, float(high) + 1e-6, 41)
         for colour, name, below in (_COLOURS[4], "impostor", 1 - fmr), (_COLOURS[0], "genuine", fnmr):
             axes.stairs(
@@ -75,16 +77,15 @@ def histogram(path: Path, label: str, result: Result) -> None:
             axes.axvline(point.threshold, color="black", linestyle="--", linewidth=0.8, label="val's EER threshold")
 
 
-def training(path: Path, history: Sequence[Mapping[str, Any]], key: str, label: str, factor: float) -> None:
+def training(path: Path, points: Sequence[tuple[Epoch, float]], label: str) -> None:
     """Plot one figure of each epoch. Steps follow one another, and rival steps start side by side."""
     with _axes(path, "Epoch", label) as axes:
-        start, number = 0, 0
-        for _, rivals in itertools.groupby(history, operator.itemgetter("kind")):
-            steps = [[*epochs] for _, epochs in itertools.groupby(rivals, operator.itemgetter("step"))]
-            for epochs in steps:
-                x, y = np.array([(start + epoch["number"], factor * epoch[key]) for epoch in epochs]).T
-                _line(axes, number, x, y, epochs[0]["step"], marker=".")
-                number += 1
+        start = 0
+        for _, rivals in itertools.groupby(points, lambda point: point[0].kind):
+            steps = [[*step] for _, step in itertools.groupby(rivals, lambda point: point[0].step)]
+            for step in steps:
+                x, y = np.array([(start + epoch.number, value) for epoch, value in step]).T
+                _line(axes, len(axes.lines), x, y, step[0][0].step, marker=".")
             start += max(map(len, steps))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
@@ -105,8 +106,10 @@ def _axes(path: Path, x: str, y: str) -> Iterator[Axes]:
 
 
 def _line(axes: Axes, number: int, x: np.ndarray, y: np.ndarray, label: str, marker: str = "") -> None:
-    # matplotlib leaves a label that starts with an underscore out of the legend.
-    label = " " * label.startswith("_") + (label if len(label) < 45 else f"{label[:20]}…{label[-20:]}")
+    if len(label) >= 45:
+        label = f"{label[:20]}…{label[-20:]}"
+    if label.startswith("_"):  # matplotlib would leave it out of the legend.
+        label = " " + label
     axes.plot(
         x, y, color=_COLOURS[number % 7], linestyle=_DASHES[number % 4], linewidth=1.2, marker=marker, label=label
     )

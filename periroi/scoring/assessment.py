@@ -1,8 +1,7 @@
-"""Scores a protocol's trials tile by tile, and keeps only counts."""
+"""Scores trials tile by tile, and keeps only counts."""
 
-import functools
 import heapq
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,22 +9,21 @@ import numpy as np
 
 from periroi.compute.parallel import map_threads
 from periroi.errors import PeriroiError
-from periroi.scoring import Arrays, Scorer
-from periroi.scoring.counting import MOST_EXACT, Counter, Result, among
+from periroi.protocols.trials import ONE, VIEWS, Pairs, Tile, Trials
+from periroi.scoring.counting import MOST_EXACT, Result, ScoreCounter, scores_of
+from periroi.scoring.scorer import Scorer
 from periroi.scoring.tally import Tally
-from periroi.scoring.trials import ONE, VIEWS, Pairs, Tile, Trials
 
 WORST = 12
 
-
-Thresholds = Mapping[str, Mapping[str, Mapping[str, float]]]  # By view, score and name, such as "eer" or "fmr_0.01".
-Groups = Mapping[tuple[str, str], np.ndarray]  # The rows that have each value of each column.
+Thresholds = dict[str, dict[str, dict[str, float]]]  # By view, score and name, such as "eer" or "fmr_0.01".
+Groups = Mapping[tuple[str, str], np.ndarray]  # Marks the rows that have each value of each column.
 
 
 class Mistake(NamedTuple):
     score: float
-    a: int
-    b: int
+    probe: int
+    reference: int
 
 
 @dataclass
@@ -41,80 +39,120 @@ class Assessment:
     highest_impostor: list[Mistake]
     folds: dict[str, dict[str, list[float]]]
 
+    def thresholds(self) -> Thresholds:
+        return {
+            view: {name: result.thresholds() for name, result in results.items()}
+            for view, results in self.results.items()
+        }
+
 
 def assess(
     trials: Trials,
     scorer: Scorer,
-    described: Arrays,
+    *,
     seed: int = 0,
     thresholds: Thresholds | None = None,
     groups: Groups | None = None,
     workers: int | None = None,
     export: Callable[[Pairs], object] = lambda pairs: None,
 ) -> Assessment:
-    """Score every trial. The tiles with genuine pairs go first, since their scores set the tallies' thresholds."""
-    compare, main = functools.partial(scorer.score, described), scorer.names[-1]
-    near = [
-        p
-        for found in map_threads(lambda t: [*t.run(compare)], [t for t in trials.tiles if t.near], workers)
-        for p in found
+    """Score every trial. Error rates are also given at `thresholds`, and `export` sees each pair once."""
+    # The tiles with genuine pairs go first, since their scores say where the counters must count.
+    tiles = [tile for tile in trials.tiles if tile.has_genuine]
+    first = [
+        pairs for scored in map_threads(lambda tile: tile.score(scorer.compare), tiles, workers) for pairs in scored
     ]
-    views = {view: [pairs for pairs in near if pairs.view == view] for view in VIEWS}
-    if not any(pairs.genuine for pairs in views[ONE]):
-        raise PeriroiError("There is no genuine pair to score, which takes two photographs of one person's same eye.")
-    counters = {
-        (view, name): Counter(trials, found, name, (thresholds or {}).get(view, {}).get(name, {}))
-        for view, found in views.items()
-        for name in scorer.names
-        if any(pairs.genuine for pairs in found)
-    }
-    shared = counters[ONE, main].marks or _estimated_threshold(views[ONE], main)
-    by_group = {}
-    for key, members in (groups or {}).items():
-        inside = [*filter(None, (among(pairs, members) for pairs in views[ONE]))]
-        if any(pairs.genuine for pairs in inside):
-            by_group[key] = Counter(trials, inside, main, shared, members)
-    listening = {view: [counter for key, counter in counters.items() if key[0] == view] for view in VIEWS}
-    listening[ONE] += by_group.values()
+    counters = _Counters(trials, scorer, first, thresholds or {}, groups or {})
 
     def score_and_count(work: Tile | Pairs) -> list[Pairs]:
-        found = [*work.run(compare)] if isinstance(work, Tile) else [work]
-        for pairs in found:
-            for counter in () if pairs.genuine else listening[pairs.view]:
-                counter.add(pairs)
-        return found
+        scored = work.score(scorer.compare) if isinstance(work, Tile) else [work]
+        counters.add(scored)
+        return scored
 
-    pending: list[Tile | Pairs] = [*near, *(tile for tile in trials.tiles if not tile.near)]
+    # The other tiles are counted as they are scored, and then forgotten.
+    rest = [tile for tile in trials.tiles if not tile.has_genuine]
     worst: dict[bool, list[Mistake]] = {True: [], False: []}
-    for found in map_threads(score_and_count, pending, workers):
-        for pairs in found:
+    work: list[Tile | Pairs] = [*first, *rest]
+    for scored in map_threads(score_and_count, work, workers):
+        for pairs in scored:
             export(pairs)
             if pairs.view == ONE:
-                worst[pairs.genuine] = _worst(worst[pairs.genuine], pairs, main)
-    if not counters[ONE, main].tally.impostors:
-        raise PeriroiError("There is no impostor pair to score, which takes the same eye of two people.")
+                worst[pairs.genuine] = _worst(worst[pairs.genuine], pairs, scorer.main)
 
-    results: dict[str, dict[str, Result]] = {}
-    for (view, name), counter in counters.items():
-        if counter.tally.impostors:
-            results.setdefault(view, {})[name] = counter.result(seed)
-    listed = len({pairs.fold for pairs in near}) > 1
-    folds = {
-        view: {name: _fold_accuracies(views[view], name) for name in named} for view, named in results.items() if listed
-    }
-    grouped = {key: counter.result(seed) for key, counter in by_group.items() if counter.tally.impostors}
-    return Assessment(results, grouped, worst[True], worst[False], folds)
+    results = counters.results(seed)
+    folds = {}
+    if len({pairs.fold for pairs in first}) > 1:
+        for view, names in results.items():
+            folds[view] = {name: _fold_accuracies(_of_view(first, view), name) for name in names}
+    return Assessment(results, counters.group_results(seed), worst[True], worst[False], folds)
 
 
-def _kinds(found: list[Pairs], name: str) -> list[np.ndarray]:
-    """Return the genuine and the impostor scores."""
-    empty = np.zeros(0, np.float32)
-    return [np.concatenate([empty, *(p.scores[name] for p in found if p.genuine == kind)]) for kind in (True, False)]
+def equal_error_rate(trials: Trials, scorer: Scorer, workers: int | None) -> float:
+    """Return the EER of the main score, for one eye."""
+    return assess(trials, scorer, workers=workers).results[ONE][scorer.main].metrics.eer
 
 
-def _estimated_threshold(near: list[Pairs], name: str) -> dict[str, float]:
+class _Counters:
+    """A counter for each view and score, and one for each group. `first` holds every genuine pair."""
+
+    def __init__(
+        self, trials: Trials, scorer: Scorer, first: list[Pairs], thresholds: Thresholds, groups: Groups
+    ) -> None:
+        one_eye = _of_view(first, ONE)
+        if not _has_genuine(one_eye):
+            raise PeriroiError(
+                "There is no genuine pair to score, which takes two photographs of one person's same eye."
+            )
+        self._by_view: dict[str, dict[str, ScoreCounter]] = {}
+        for view in VIEWS:
+            pairs = _of_view(first, view)
+            if _has_genuine(pairs):
+                own = thresholds.get(view, {})
+                self._by_view[view] = {
+                    name: ScoreCounter(trials, pairs, name, own.get(name, {})) for name in scorer.names
+                }
+
+        shared = thresholds.get(ONE, {}).get(scorer.main) or _estimated_threshold(one_eye, scorer.main)
+        self._by_group = {}
+        for key, members in groups.items():
+            inside = [*filter(None, (pairs.among(members) for pairs in one_eye))]
+            if _has_genuine(inside):
+                self._by_group[key] = ScoreCounter(trials, inside, scorer.main, shared, members)
+
+    def add(self, scored: list[Pairs]) -> None:
+        """Count the impostor pairs. The counters began with the genuine ones."""
+        for pairs in scored:
+            if pairs.genuine:
+                continue
+            groups = self._by_group.values() if pairs.view == ONE else ()
+            for counter in (*self._by_view.get(pairs.view, {}).values(), *groups):
+                counter.add(pairs)
+
+    def results(self, seed: int) -> dict[str, dict[str, Result]]:
+        results = {
+            view: {name: counter.result(seed) for name, counter in counters.items()}
+            for view, counters in self._by_view.items()
+            if all(counter.has_impostors for counter in counters.values())
+        }
+        if ONE not in results:
+            raise PeriroiError("There is no impostor pair to score, which takes the same eye of two people.")
+        return results
+
+    def group_results(self, seed: int) -> dict[tuple[str, str], Result]:
+        return {key: counter.result(seed) for key, counter in self._by_group.items() if counter.has_impostors}
+
+
+def _of_view(scored: list[Pairs], view: str) -> list[Pairs]:
+    return [pairs for pairs in scored if pairs.view == view]
+
+
+def _has_genuine(scored: Iterable[Pairs]) -> bool:
+    return any(pairs.genuine for pairs in scored)
+
+
+def _estimated_threshold(scored: list[Pairs], name: str) -> dict[str, float]:
     """For a run without val, a threshold near the test's own EER gives the groups one to share."""
-    genuine, impostor = _kinds(near, name)
+    genuine, impostor = scores_of(scored, name)
     if not len(impostor):
         return {}
     tally = Tally(genuine, impostor, most_exact=MOST_EXACT)
@@ -123,21 +161,30 @@ def _estimated_threshold(near: list[Pairs], name: str) -> dict[str, float]:
 
 
 def _worst(known: list[Mistake], pairs: Pairs, name: str) -> list[Mistake]:
+    """Return the lowest genuine or the highest impostor scores, of those `known` and these."""
     sign = -1 if pairs.genuine else 1
     badness = sign * pairs.scores[name]
-    bar = sign * known[-1].score if len(known) == WORST else -np.inf
-    above = np.flatnonzero(badness > bar)
-    above = above[np.argsort(-badness[above], kind="stable")[:WORST]]
-    new = map(Mistake, pairs.scores[name][above].tolist(), pairs.a[above].tolist(), pairs.b[above].tolist())
+    to_beat = sign * known[-1].score if len(known) == WORST else -np.inf
+    worse = np.flatnonzero(badness > to_beat)
+    worse = worse[np.argsort(-badness[worse], kind="stable")[:WORST]]
+    new = map(
+        Mistake, pairs.scores[name][worse].tolist(), pairs.probes[worse].tolist(), pairs.references[worse].tolist()
+    )
     return heapq.nlargest(WORST, [*known, *new], key=lambda mistake: sign * mistake.score)
 
 
-def _fold_accuracies(found: list[Pairs], name: str) -> list[float]:
+def _fold_accuracies(scored: list[Pairs], name: str) -> list[float]:
     accuracies = []
-    for fold in sorted({pairs.fold for pairs in found}):
-        genuine, impostor = map(np.sort, _kinds([pairs for pairs in found if pairs.fold != fold], name))
-        options = np.r_[genuine, np.inf]
-        threshold = options[np.argmin(np.searchsorted(genuine, options) - np.searchsorted(impostor, options))]
-        genuine, impostor = _kinds([pairs for pairs in found if pairs.fold == fold], name)
+    for fold in sorted({pairs.fold for pairs in scored}):
+        threshold = _most_accurate(*scores_of([pairs for pairs in scored if pairs.fold != fold], name))
+        genuine, impostor = scores_of([pairs for pairs in scored if pairs.fold == fold], name)
         accuracies.append(float(np.r_[genuine >= threshold, impostor < threshold].mean()))
     return accuracies
+
+
+def _most_accurate(genuine: np.ndarray, impostor: np.ndarray) -> float:
+    """Return the threshold with the fewest errors."""
+    options = np.r_[np.sort(genuine), np.inf]
+    false_non_matches = np.searchsorted(np.sort(genuine), options)
+    false_matches = len(impostor) - np.searchsorted(np.sort(impostor), options)
+    return float(options[np.argmin(false_non_matches + false_matches)])

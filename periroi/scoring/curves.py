@@ -42,17 +42,25 @@ def auc(fmr: np.ndarray, fnmr: np.ndarray) -> np.ndarray:
 
 def d_prime(genuine: np.ndarray, impostor: np.ndarray) -> np.ndarray:
     """Daugman's decidability, from each kind's (count, sum, sum of squares) along the last axis."""
-    means = [moments[..., 1] / moments[..., 0] for moments in (genuine, impostor)]
-    variance = (
-        genuine[..., 2] / genuine[..., 0] + impostor[..., 2] / impostor[..., 0] - means[0] ** 2 - means[1] ** 2
-    ) / 2
-    return np.asarray(abs(means[0] - means[1]) / np.sqrt(np.where(variance > 0, variance, np.nan)))
+    genuine_mean, genuine_variance = _mean_and_variance(genuine)
+    impostor_mean, impostor_variance = _mean_and_variance(impostor)
+    variance = (genuine_variance + impostor_variance) / 2
+    return np.asarray(abs(genuine_mean - impostor_mean) / np.sqrt(np.where(variance > 0, variance, np.nan)))
 
 
 def crossing(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Interpolate `values` at the first place where `rising` reaches zero."""
     after = np.maximum(np.argmax(rising >= 0, axis=-1, keepdims=True), 1)
-    (low, start), (high, end) = (
-        [np.take_along_axis(a, at, -1)[..., 0] for a in (rising, values)] for at in (after - 1, after)
-    )
-    return np.asarray(start + (end - start) * low / (low - high))
+
+    def at(array: np.ndarray, place: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(array, place, axis=-1)[..., 0]
+
+    below = at(rising, after - 1)
+    start = at(values, after - 1)
+    return np.asarray(start + (at(values, after) - start) * below / (below - at(rising, after)))
+
+
+def _mean_and_variance(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count, total, squares = np.moveaxis(moments, -1, 0)
+    mean = total / count
+    return mean, squares / count - mean**2

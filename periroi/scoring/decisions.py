@@ -1,38 +1,45 @@
-"""Thresholds for one comparison of two people, at any false match rate that val can show."""
+"""Thresholds for one comparison of two people, at any false match rate that some impostor pairs can show."""
 
-import functools
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from periroi.compute.parallel import map_threads
-from periroi.scoring import Arrays, Scorer
-from periroi.scoring.trials import VIEWS, open_trials
+from periroi.protocols.trials import VIEWS, Trials
+from periroi.scoring.scorer import Scorer
 
-Tail = list[list[float]]  # Pairs of a rate, rising, and the score that impostors exceed at that rate.
+# The rates that a tail keeps: seven for each power of ten.
+_RATES = np.outer(10.0 ** np.arange(-8, 0), [1, 1.5, 2, 3, 4, 5, 7]).ravel()
 
 
-def impostor_tails(rows: pl.DataFrame, scorer: Scorer, described: Arrays, workers: int | None) -> dict[str, Tail]:
-    """Return the main score's tail by view, over `rows`, whose column #at is their place in `described`.
+class Decision(NamedTuple):
+    """Impostors score above `threshold` at the rate `fmr`."""
 
-    A new impostor beats the k-th highest of n with chance k / (n + 1).
-    """
-    trials, described = open_trials(rows, 0), {name: kept[rows["#at"].to_numpy()] for name, kept in described.items()}
-    compare, main = functools.partial(scorer.score, described), scorer.names[-1]
+    fmr: float
+    threshold: float
+
+
+Tail = list[Decision]  # By rising rate.
+
+
+def impostor_tails(trials: Trials, scorer: Scorer, workers: int | None) -> dict[str, Tail]:
+    """Return the tail of the main score's impostor pairs, by view."""
     scores: dict[str, list[np.ndarray]] = {view: [] for view in VIEWS}
-    for found in map_threads(lambda tile: [*tile.run(compare)], trials.tiles, workers):
-        for pairs in filter(lambda pairs: not pairs.genuine, found):
-            scores[pairs.view].append(pairs.scores[main])
-    return {view: _tail(np.concatenate(parts)) for view, parts in scores.items() if parts}
+    for scored in map_threads(lambda tile: tile.score(scorer.compare), trials.tiles, workers):
+        for pairs in scored:
+            if not pairs.genuine:
+                scores[pairs.view].append(pairs.scores[scorer.main])
+    return {view: tail_of(np.concatenate(parts)) for view, parts in scores.items() if parts}
 
 
-def threshold_at(tail: Tail, fmr: float) -> tuple[float, float]:
-    """Return the highest rate up to `fmr`, or else the least that there is, and its threshold."""
-    rate, threshold = max((point for point in tail if point[0] <= fmr), default=tail[0])
-    return rate, threshold
+def tail_of(impostor: np.ndarray) -> Tail:
+    """A new impostor beats the k-th highest of n scores with chance k / (n + 1)."""
+    highest_first = np.sort(impostor)[::-1]
+    chances = len(impostor) + 1
+    ranks = np.unique(np.floor(_RATES * chances).clip(1).astype(int))
+    return [Decision(rank / chances, float(highest_first[rank - 1])) for rank in ranks.tolist()]
 
 
-def _tail(scores: np.ndarray) -> Tail:
-    ordered, rates = np.sort(scores)[::-1], np.outer(10.0 ** np.arange(-8, 0), [1, 1.5, 2, 3, 4, 5, 7]).ravel()
-    ranks = np.unique(np.floor(rates * (len(scores) + 1)).clip(1).astype(int))
-    return [[rank / (len(scores) + 1), float(ordered[rank - 1])] for rank in ranks.tolist()]
+def decision_at(tail: Tail, fmr: float) -> Decision:
+    """Return the highest rate up to `fmr`, or else the least that there is."""
+    return max((decision for decision in tail if decision.fmr <= fmr), default=tail[0])

@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from periroi.scoring import curves
+from periroi.scoring.intervals import CountsByPerson, bootstrap
 
-RESAMPLES = 1000
 MAX_RANK = 100
-LEAST_PEOPLE = 5  # With fewer, a bootstrap interval misses far more often than it says.
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,13 @@ class Metrics:
 class Tally:
     """Counts for one set of scores. `add` may be called from several threads.
 
-    `owners` are the genuine pairs' people, numbered from 0 up to `people`; with none, there are no
-    intervals. `sample` is some impostor scores, which place further thresholds where those lie.
-    Past `most_exact` genuine scores, that many evenly spaced ones serve as thresholds.
+    Args:
+        genuine: Every genuine score.
+        sample: Some impostor scores, which place further thresholds where those lie. They are not counted.
+        owners: The person of each genuine score, from 0. Without them there are no intervals.
+        people: How many people there are.
+        thresholds: Named thresholds, at which the error rates are given too.
+        most_exact: Past this many genuine scores, that many evenly spaced ones serve as thresholds.
     """
 
     def __init__(
@@ -66,117 +69,79 @@ class Tally:
         sample: np.ndarray,
         owners: np.ndarray | None = None,
         people: int = 0,
-        marks: Mapping[str, float] | None = None,
+        thresholds: Mapping[str, float] | None = None,
         most_exact: int | None = None,
     ) -> None:
-        self._genuine, self._marks, self._people = np.sort(genuine), dict(marks or {}), people
-        sample = np.sort(sample[:: len(sample) // 2**20 + 1])
-        marked = np.array(list(self._marks.values()), genuine.dtype)
-        self._edges = _edges(
-            _spread(self._genuine, most_exact or len(genuine)), marked, _spread(sample, 2000, tail=500)
-        )
-        self._below = np.zeros(len(self._edges), np.int64)
+        self._genuine = np.sort(genuine)
+        self._thresholds = dict(thresholds or {})
+        self._people = people
         self._origin = float(self._genuine[len(genuine) // 2])  # Moments about it lose no precision.
-        self._moments, self._lock = np.zeros(3), threading.Lock()
-        self._coarse = _edges(_spread(self._genuine, 100), marked, _spread(sample, 10, tail=70))
-        self._genuine_by_person, self._impostor_by_person = np.zeros((2, people, len(self._coarse) + 2))
+        sample = np.sort(sample[:: len(sample) // 2**20 + 1])
+        named = np.array(list(self._thresholds.values()), genuine.dtype)
+
+        exact = _spread(self._genuine, most_exact or len(genuine))
+        self._edges = _edges(exact, named, _spread(sample, 2000, tail=500))
+        self._impostors_below = np.zeros(len(self._edges), np.int64)
+        self._impostor_moments = np.zeros(3)
+        self._lock = threading.Lock()
+
+        coarse_edges = _edges(_spread(self._genuine, 100), named, _spread(sample, 10, tail=70))
+        self._genuine_by_person = CountsByPerson(people, coarse_edges, self._origin)
+        self._impostor_by_person = CountsByPerson(people, coarse_edges, self._origin)
         if owners is not None:
-            self._count_by_person(self._genuine_by_person, genuine, [owners])
+            self._genuine_by_person.add(genuine, [owners])
 
     def add(self, scores: np.ndarray, *owners: np.ndarray) -> None:
         """Count impostor scores. `owners` are the people at the pairs' two ends."""
-        if len(scores):
-            below, moments = np.searchsorted(np.sort(scores), self._edges), self._moments_of(scores)
-            with self._lock:
-                self._below += below
-                self._moments += moments
-            if self._people:
-                self._count_by_person(self._impostor_by_person, scores, owners)
+        if not len(scores):
+            return
+        below = np.searchsorted(np.sort(scores), self._edges)
+        moments = self._moments_of(scores)
+        with self._lock:
+            self._impostors_below += below
+            self._impostor_moments += moments
+        if self._people:
+            self._impostor_by_person.add(scores, owners)
 
     @property
     def impostors(self) -> int:
-        return int(self._below[-1])
+        return int(self._impostors_below[-1])
 
     def curve(self) -> curves.Curve:
+        fmr = (self.impostors - self._impostors_below) / self.impostors
         fnmr = np.searchsorted(self._genuine, self._edges) / len(self._genuine)
-        return curves.Curve(self._edges, (self.impostors - self._below) / self.impostors, fnmr)
+        return curves.Curve(self._edges, fmr, fnmr)
 
     def metrics(self, seed: int = 0, ranks: np.ndarray | None = None, rank_owners: np.ndarray | None = None) -> Metrics:
         """Return the figures. `ranks` holds the rank of each probe's own class, and `rank_owners` its person."""
         curve = self.curve()
-        d_prime = float(curves.d_prime(self._moments_of(self._genuine), self._moments))
+        fmrs = curves.supported_fmrs(self.impostors)
+        d_prime = float(curves.d_prime(self._moments_of(self._genuine), self._impostor_moments))
         metrics = Metrics(
             genuine=len(self._genuine),
             impostor=self.impostors,
             eer=float(curves.eer(curve.fmr, curve.fnmr)),
             auc=float(curves.auc(curve.fmr, curve.fnmr)),
             d_prime=round(d_prime, 9) if np.isfinite(d_prime) else None,
-            fnmr={
-                f"{fmr:g}": float(curve.fnmr[curve.index_of_fmr(fmr)]) for fmr in curves.supported_fmrs(self.impostors)
-            },
+            fnmr={f"{fmr:g}": float(curve.fnmr[curve.index_of_fmr(fmr)]) for fmr in fmrs},
         )
-        for name, threshold in self._marks.items():
-            at = np.searchsorted(self._edges, self._edges.dtype.type(threshold))
-            metrics.at_thresholds[name] = OperatingPoint(threshold, float(curve.fmr[at]), float(curve.fnmr[at]))
-        hits = None
+        for name, threshold in self._thresholds.items():
+            place = np.searchsorted(self._edges, self._edges.dtype.type(threshold))
+            metrics.at_thresholds[name] = OperatingPoint(threshold, float(curve.fmr[place]), float(curve.fnmr[place]))
+
+        hits = np.zeros((self._people, 2))
         if ranks is not None and len(ranks):
             metrics.cmc = (np.bincount(ranks).cumsum()[1 : MAX_RANK + 1] / len(ranks)).tolist()
             metrics.rank1 = metrics.cmc[0]
             if rank_owners is not None:
-                hits = np.array([np.bincount(rank_owners, hit, self._people) for hit in (ranks == 1, None)]).T
-        if self._people:
-            metrics.intervals = self._intervals(seed, hits)
+                hits[:, 0] = np.bincount(rank_owners, ranks == 1, self._people)
+                hits[:, 1] = np.bincount(rank_owners, minlength=self._people)
+        metrics.intervals = bootstrap(self._genuine_by_person, self._impostor_by_person, hits, fmrs, seed)
         return metrics
 
     def _moments_of(self, scores: np.ndarray) -> np.ndarray:
         centred = scores.astype(float) - self._origin
         return np.array([len(scores), centred.sum(), centred @ centred])
-
-    def _count_by_person(
-        self, table: np.ndarray, scores: np.ndarray, ends: tuple[np.ndarray, ...] | list[np.ndarray]
-    ) -> None:
-        """A person's row is their count between each two coarse thresholds, a spare, and two moments."""
-        bins, width = np.searchsorted(self._coarse[1:], scores, "right"), table.shape[1]
-        centred = scores.astype(float) - self._origin
-        for owners in ends:
-            first, span = int(owners.min()), int(np.ptp(owners)) + 1
-            owners = (owners - first).astype(np.intp)
-            counts = np.bincount(owners * width + bins, minlength=span * width).reshape(span, width).astype(float)
-            counts[:, -2], counts[:, -1] = np.bincount(owners, centred, span), np.bincount(owners, centred**2, span)
-            with self._lock:
-                table[first : first + span] += counts
-
-    def _intervals(self, seed: int, hits: np.ndarray | None) -> dict[str, tuple[float, float]]:
-        """Redraw people with replacement.
-
-        A person drawn w times weighs w in genuine pairs. An impostor pair weighs w_a + w_b - 1, the
-        first-order form of w_a * w_b, which needs counts per person rather than per two people.
-        """
-        present = np.flatnonzero(self._genuine_by_person.any(1) | self._impostor_by_person.any(1))
-        if len(present) < LEAST_PEOPLE:
-            return {}
-        rng, tables = np.random.default_rng(seed), [self._genuine_by_person, self._impostor_by_person]
-        table = np.hstack([part[present] for part in (*tables, np.zeros((self._people, 2)) if hits is None else hits)])
-        draws = (
-            rng.multinomial(len(present), np.full(len(present), 1 / len(present)), 50) for _ in range(RESAMPLES // 50)
-        )
-        genuine, impostor, ranked = np.hsplit(
-            np.vstack([w @ table for w in draws]), np.array([1, 2]) * tables[0].shape[1]
-        )
-        impostor -= tables[1].sum(0) / 2
-
-        with np.errstate(all="ignore"):  # A draw with no genuine pair gives NaN, and is left out.
-            below = [np.cumsum(np.c_[np.zeros(RESAMPLES), part[:, :-3]], 1) for part in (genuine, impostor)]
-            fnmr, fmr = below[0] / below[0][:, -1:], (1 - below[1] / below[1][:, -1:]).clip(0, 1)
-            moments = (
-                np.c_[count[:, -1], part[:, -2:]] for count, part in zip(below, (genuine, impostor), strict=True)
-            )
-            figures = {"eer": curves.eer(fmr, fnmr), "auc": curves.auc(fmr, fnmr).clip(0, 1)}
-            figures |= {"d_prime": curves.d_prime(*moments), "rank1": ranked[:, 0] / ranked[:, 1]}
-            figures |= {f"fnmr@{x:g}": curves.crossing(x - fmr, fnmr) for x in curves.supported_fmrs(self.impostors)}
-        finite = {name: values[np.isfinite(values)] for name, values in figures.items()}
-        ranges = {name: np.quantile(v, [0.025, 0.975]).round(6) for name, v in finite.items() if len(v) > RESAMPLES / 2}
-        return {name: (float(low), float(high)) for name, (low, high) in ranges.items()}
 
 
 def _spread(ordered: np.ndarray, count: int, tail: int = 0) -> np.ndarray:

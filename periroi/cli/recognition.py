@@ -1,0 +1,132 @@
+"""periroi embed, compare, identify and export"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+import periroi
+from periroi import choices
+from periroi.cli.common import (
+    DATASET,
+    PATH,
+    device_option,
+    json_option,
+    manifests_option,
+    photos_option,
+    progress_bar,
+    repeat_option,
+    report,
+    workers_option,
+)
+from periroi.wording import count
+
+_input_option = click.option("--input", type=click.Choice(choices.IMAGES), help="What is shown.  [default: recognised]")
+_force_option = click.option("--force", is_flag=True, help="Replace a file that holds something else.")
+_NO_VAL = "The run had no val pairs, so it has no threshold to decide by."
+_CAVEATS = {
+    "closed": [
+        "This run's val people were trained on, so strangers may match more often. An open-world run measures that."
+    ]
+}
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("name", type=DATASET)
+@click.option("--out", type=PATH, metavar="FILE", help="The file to write.  [default: NAME.npz]")
+@repeat_option
+@photos_option
+@device_option
+@workers_option
+@_force_option
+@manifests_option
+@json_option
+def embed(run: str, name: str, as_json: bool, **options: Any) -> None:
+    """Write RUN's embedding of each eye of NAME, a data set or a manifest."""
+    with progress_bar("Embedding"):
+        summary = periroi.embed(run, name, **options)
+    lines = (
+        f"Embedded {count(summary.eyes, 'eye')} in {summary.dimensions:,} dimensions, in {summary.seconds:.1f} s.",
+        f"Wrote {summary.file}, with the arrays path, subject, side and embedding. Read it with numpy.load.",
+    )
+    report(summary, as_json, iter(lines))
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
+@click.option("--fmr", type=float, metavar="RATE", help=f"The false match rate to decide at.  [default: {choices.FMR}]")
+@_input_option
+@repeat_option
+@photos_option
+@json_option
+def compare(run: str, a: str, b: str, as_json: bool, **options: Any) -> None:
+    """Score the photos or crops A and B with RUN, and decide whether they show one person."""
+    summary = periroi.compare(run, a, b, **options)
+    report(summary, as_json, _comparison(summary))
+
+
+def _comparison(summary: "periroi.Comparison") -> Iterator[str]:
+    eyes = "both eyes" if len(summary.sides) > 1 else f"the {summary.sides[0]} eye"
+    yield f"Score {summary.score:.4f}, from {eyes}."
+    if summary.fmr is None:
+        yield _NO_VAL
+        return
+    verdict = "The same person" if summary.same else "Not the same person"
+    yield f"{verdict}, at the threshold {summary.threshold:.4f}, which has an FMR of {100 * summary.fmr:.2g}% on val."
+    yield from _CAVEATS.get(summary.world, ())
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("probe", type=PATH)
+@click.option(
+    "--gallery", type=DATASET, metavar="NAME", required=True, help="A data set or a manifest of the known people."
+)
+@click.option("--top", default=5, show_default=True, help="How many people to list.")
+@click.option(
+    "--fmr", type=float, metavar="RATE", help=f"The chance that a stranger matches anybody.  [default: {choices.FMR}]"
+)
+@_input_option
+@repeat_option
+@photos_option
+@device_option
+@workers_option
+@manifests_option
+@json_option
+def identify(run: str, probe: str, as_json: bool, **options: Any) -> None:
+    """Find who in a gallery the photo or crop PROBE shows, or answer "nobody"."""
+    with progress_bar("Searching"):
+        summary = periroi.identify(run, probe, **options)
+    report(summary, as_json, _identification(summary))
+
+
+def _identification(summary: "periroi.Identification") -> Iterator[str]:
+    yield f"Searched {count(summary.photos, 'photo')} of {count(summary.people, 'person')}."
+    for rank, found in enumerate(summary.candidates, 1):
+        yield f"{rank:>3}. {found.score:7.4f} {'match' if found.match else '     '}  {found.subject} ({found.photo})"
+    if summary.fmr is None:
+        yield _NO_VAL
+        return
+    risk = f"A stranger matches somebody here with a chance of about {100 * summary.fmr:.3g}%."
+    yield f"Identified: {summary.subject or 'nobody'}. {risk}"
+    yield from _CAVEATS.get(summary.world, ())
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="The file to write.  [default: RUN.onnx]")
+@repeat_option
+@_force_option
+@json_option
+def export(run: str, as_json: bool, **options: Any) -> None:
+    """Write the network of RUN as ONNX."""
+    summary = periroi.export(run, **options)
+    lines = (
+        f"Wrote {summary.file}",
+        f"Inputs: crops, uint8 RGB of (batch, {summary.size[1]}, {summary.size[0]}, 3); left, bool of (batch,).",
+        f"Outputs: {', '.join(summary.outputs)}.",
+    )
+    report(summary, as_json, iter(lines))

@@ -1,0 +1,1 @@
+"""A data set: its folder, its manifest, each row's origin, and who is who."""

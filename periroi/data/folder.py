@@ -1,0 +1,91 @@
+"""A data set's folder, and the dataset.json that describes it."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from periroi.errors import PeriroiError
+from periroi.io.files import AnyPath
+from periroi.io.records import StoredRecord
+from periroi.roi import Roi, StoredRoi
+from periroi.wording import quote
+
+RECORD, MANIFEST, REJECTED, CROPS = "dataset.json", "manifest.csv", "rejected.csv", "crops"
+LEDGER = ".ledger.sqlite"
+
+
+class DataSetSettings(StoredRoi, frozen=True, kw_only=True):
+    """All that shaped a data set's crops. `locator` hashes the eye locator that it was first cropped with."""
+
+    layout: str
+    population: str
+    faces: str
+    min_face: float
+    min_confidence: float
+    input: str
+    detect: bool
+    locator: str
+
+
+class DataSetRecord(StoredRecord, frozen=True, kw_only=True):
+    """dataset.json. `manifest_hash` shows edits to the manifest; it is None while the manifest is being replaced."""
+
+    FORMAT: ClassVar[str] = "periroi-dataset"
+
+    source: str
+    source_root: str
+    labels: str | None
+    landmarks: str | None
+    population_stated: bool
+    device: str
+    settings: DataSetSettings
+    manifest_hash: str | None = None
+
+    @property
+    def roi(self) -> Roi:
+        return self.settings.to_roi()
+
+
+def dataset_folder(manifests: Path, name: str) -> Path:
+    """Return where the data set of this name lies."""
+    if not name.strip(". ") or any(mark in name for mark in "/\\:"):
+        raise PeriroiError(f"{name!r} cannot name a data set. Pass --name with a plain name, such as study.")
+    return manifests / name
+
+
+def find_manifest(name: AnyPath, manifests: Path) -> Path:
+    """Return the manifest of a data set, given its name, its folder or the CSV file itself."""
+    for path in (manifests / name / MANIFEST, Path(name) / MANIFEST, Path(name)):
+        if path.is_file():
+            return path
+    if is_dataset(manifests / name):
+        raise PeriroiError(f"The cropping of {name} has not finished. Run its periroi crop command again.")
+    known = ", ".join(path.parent.name for path in all_manifests(manifests)) or "none"
+    raise PeriroiError(
+        f"There is no data set {str(name)!r} in {manifests} (it holds: {known}). "
+        f"Make it with: periroi crop PHOTOS --name {quote(Path(name).name or 'NAME')}"
+    )
+
+
+def all_manifests(manifests: Path) -> list[Path]:
+    return sorted(manifests.glob(f"*/{MANIFEST}"))
+
+
+def is_dataset(folder: Path) -> bool:
+    """Whether periroi cropped into this folder."""
+    return DataSetRecord.is_at(folder / RECORD)
+
+
+def enclosing_dataset(path: Path) -> Path | None:
+    """Return the data set that `path` is or lies in, if any."""
+    return next(filter(is_dataset, (path, *path.parents)), None)
+
+
+def read_record(folder: Path) -> DataSetRecord | None:
+    """Return a folder's dataset.json, or None where periroi wrote none."""
+    return DataSetRecord.read(folder / RECORD) if is_dataset(folder) else None
+
+
+def layout_of(manifest: Path) -> str:
+    """Return the layout that a manifest was cropped from, or nothing for one that a user wrote."""
+    record = read_record(manifest.parent)
+    return record.settings.layout if record else ""

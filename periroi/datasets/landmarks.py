@@ -1,0 +1,67 @@
+"""Joins a user's table of eye landmarks to the photos."""
+
+import dataclasses
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from periroi.data.values import SIDE_NAMES
+from periroi.datasets.names import FILE_ALIASES, match_files
+from periroi.datasets.record import Record
+from periroi.datasets.source import Source
+from periroi.errors import PeriroiError
+from periroi.geometry import SIDES, Side
+from periroi.io.tables import ROW, numbers, read_table
+from periroi.locate.hints import Annotation, Hints
+
+_CORNERS = ("outer_x", "outer_y", "inner_x", "inner_y")
+_IRIS = ("iris_x", "iris_y", "iris_radius")
+
+
+def join_landmarks(source: Source, path: Path) -> tuple[Source, list[str]]:
+    """Return the source with the table's eyes as its annotations, and the rows that fit no photo."""
+    required = ("source", "side", *_CORNERS)
+    table = read_table(
+        path, set(required).issubset, f"the columns {', '.join(required)}", FILE_ALIASES | {"eye": "side"}
+    )
+    table = numbers(table, [name for name in _CORNERS + _IRIS if name in table.columns], path)
+    matches = match_files(set(table["source"]) - {""}, source.root, source.images, path)
+
+    eyes: dict[str, dict[Side, Annotation]] = defaultdict(dict)
+    unused = []
+    for row in table.iter_rows(named=True):
+        where = f"{path}, row {row[ROW]}"
+        image = matches.get(row["source"])
+        if not image:
+            unused.append(f"row {row[ROW]} ({row['source']})")
+            continue
+        eye = _annotation(row, where)
+        if eye and eyes[image].setdefault(eye.side, eye) != eye:
+            raise PeriroiError(f"{where} gives the {eye.side} eye of {image} again, elsewhere. Keep one row.")
+
+    def read(image: str) -> Record:
+        known = eyes.get(image, {})
+        return dataclasses.replace(source.read(image), hints=Hints(tuple(known[s] for s in SIDES if s in known)))
+
+    return source._replace(read=read), unused
+
+
+def _annotation(row: dict[str, Any], where: str) -> Annotation | None:
+    """Return a row's eye, or None where its corners are all left empty."""
+    side = SIDE_NAMES.get(row["side"].lower())
+    if not side:
+        raise PeriroiError(f"{where}: the side is {row['side']!r}. Write left or right, the subject's own.")
+    empty = [name for name in _CORNERS if row[name] is None]
+    if len(empty) == len(_CORNERS):
+        return None
+    if empty:
+        raise PeriroiError(f"{where}: {empty[0]} is empty. Fill it in, or remove the row.")
+    if far := next((name for name in _CORNERS + _IRIS if abs(row.get(name) or 0) > 1e6), None):
+        raise PeriroiError(f"{where}: {far} is {row[far]:g}, far outside any photo. Give it in pixels.")
+    iris_x, iris_y, radius = map(row.get, _IRIS)
+    if radius is not None and radius <= 0:
+        raise PeriroiError(f"{where}: iris_radius is {radius:g}. Give a radius above 0, or leave it empty.")
+    iris = None if iris_x is None or iris_y is None else complex(iris_x, iris_y)
+    return Annotation(
+        side, complex(row["outer_x"], row["outer_y"]), complex(row["inner_x"], row["inner_y"]), iris, radius
+    )

@@ -1,0 +1,1 @@
+"""ADPR as a matcher: the adapter to adpr_model."""

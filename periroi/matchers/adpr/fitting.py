@@ -1,0 +1,120 @@
+"""Trains adpr_model on labelled crops, with the EER on val as its judge."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+import adpr_model
+from adpr_model import ADPR, Embedder, Recipe, Samples, Validation
+from adpr_model.hardware import choose_device, on_first_rank
+from adpr_model.losses import MISSING
+from adpr_model.steps import SOFT
+from periroi.errors import PeriroiError
+from periroi.matchers.adpr.pixels import cached_pixels
+from periroi.matchers.adpr.stored import GRAPH, About, StoredEpoch
+from periroi.matchers.interface import TrainingData, Weights
+from periroi.protocols.labelled import LabelledCrops
+from periroi.scoring.assessment import equal_error_rate
+from periroi.scoring.scorer import cosine_scorer
+from periroi.scoring.tally import Tally
+
+MAX_VALUES = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class _Names:
+    """What the network's outputs stand for: its `classes`, each a "person" or an "eye", and each attribute's values."""
+
+    unit: str
+    classes: list[str]
+    attributes: dict[str, list[str]]
+
+
+def fit(data: TrainingData) -> tuple[Weights, About]:
+    """Train, and return the weights with their graph, and all that describes them."""
+    recipe = Recipe().changed(**{field.name: data.settings[field.name] for field in dataclasses.fields(Recipe)})
+    seed = data.settings["seed"]
+    names = _names(data, recipe)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        model = recipe.build(len(names.classes), {name: len(values) for name, values in names.attributes.items()})
+
+    train = _samples(data.train, model, names, data)
+    validation = _validation(data.val, _samples(data.val, model, names, data), data) if data.val else None
+    data.folder.mkdir(exist_ok=True)
+    model.to(choose_device(data.device))
+    checkpoint = data.folder / "checkpoint.safetensors"
+    epochs = adpr_model.train(
+        model, train, recipe, validation, seed=seed, checkpoint=checkpoint, progress=data.progress
+    )
+
+    model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    embedder = Embedder(model, classes=data.classes_are_known)
+    history = [StoredEpoch(*epoch, val_is_eer=epoch.kind != SOFT) for epoch in epochs]
+    about = About(model.config, embedder.names, names.attributes, names.classes, history)
+    return _weights_with_graph(embedder, data.train.crops.size), about
+
+
+def _names(data: TrainingData, recipe: Recipe) -> _Names:
+    # Mirrored, a person's two eyes are one class, unless the test must tell them apart.
+    unit = "person" if recipe.mirror and not data.classes_are_known else data.classes
+    classes = sorted(set(data.train.class_names(unit)))
+    if len(classes) < 2:
+        raise PeriroiError("Training needs two or more people in train. Enlarge it with periroi protocol --split.")
+    attributes = {name: _values(name, data.train.labels(name)) for name in data.settings["attributes"]}
+    return _Names(unit, classes, {name: values for name, values in attributes.items() if len(values) > 1})
+
+
+def _values(column: str, labels: np.ndarray) -> list[str]:
+    """Return a column's values, each in one letter case."""
+    values = {value.lower(): value for value in sorted(set(labels)) if value}
+    if len(values) > MAX_VALUES:
+        raise PeriroiError(f"{column} has {len(values):,} values, and an attribute may have {MAX_VALUES}. Group them.")
+    return sorted(values.values())
+
+
+def _samples(split: LabelledCrops, model: ADPR, names: _Names, data: TrainingData) -> Samples:
+    pixels = np.load(on_first_rank(lambda: cached_pixels(split.crops, model, data)), mmap_mode="r")
+    attributes = {
+        name: _numbered([label.lower() for label in split.labels(name)], [value.lower() for value in values])
+        for name, values in names.attributes.items()
+    }
+    return Samples(pixels, _numbered(split.class_names(names.unit).tolist(), names.classes), attributes)
+
+
+def _numbered(labels: Sequence[str], values: Sequence[str]) -> np.ndarray:
+    numbers: Mapping[str, int] = {value: number for number, value in enumerate(values)}
+    return np.array([numbers.get(label, MISSING) for label in labels], np.int64)
+
+
+def _validation(val: LabelledCrops, samples: Samples, data: TrainingData) -> Validation:
+    """Known classes are judged by the softmax, and strangers by their embeddings."""
+    if data.classes_are_known:
+        return Validation(samples, lambda _, log_softmax: _softmax_eer(samples.labels, log_softmax), classes=True)
+    trials = val.pairs(data.settings["seed"])
+    return Validation(samples, lambda embeddings, _: equal_error_rate(trials, cosine_scorer(embeddings), data.workers))
+
+
+def _softmax_eer(labels: np.ndarray, log_softmax: np.ndarray | None) -> float:
+    assert log_softmax is not None
+    is_genuine = labels[:, None] == np.arange(log_softmax.shape[1])
+    tally = Tally(log_softmax[is_genuine], sample=log_softmax[:32].ravel())
+    for start in range(0, len(labels), 1024):
+        rows = slice(start, start + 1024)
+        tally.add(log_softmax[rows][~is_genuine[rows]])
+    return tally.metrics().eer
+
+
+def _weights_with_graph(embedder: Embedder, crop_size: tuple[int, int]) -> Weights:
+    """Store each weight once: the graph refers to the state dict's by name."""
+    weights = {name: tensor.contiguous().numpy() for name, tensor in embedder.model.state_dict().items()}
+    model = adpr_model.to_onnx(embedder, crop_size)
+    for tensor in model.graph.initializer:
+        name = tensor.name.removeprefix("model.")
+        if name in weights:
+            tensor.ClearField("raw_data")
+            tensor.data_location = tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=name)
+    return weights | {GRAPH: np.frombuffer(model.SerializeToString(), np.uint8)}

@@ -1,0 +1,99 @@
+"""A training's settings: options override a config file, which overrides the recipe."""
+
+import dataclasses
+import numbers
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from adpr_model import RECIPES, Recipe
+from adpr_model.backbones import PRETRAINED, RANDOM
+from periroi.choices import check_choice
+from periroi.data.columns import ADDED
+from periroi.data.values import PERSONAL
+from periroi.errors import PeriroiError
+from periroi.io.files import AnyPath, file_hash
+from periroi.io.tables import column_name, read_bytes
+from periroi.protocols.world import World
+
+Config = AnyPath | Mapping[str, Any] | None
+
+_BESIDE_THE_RECIPE = ("recipe", "attributes", "seed", "extent")
+_NOT_ATTRIBUTES = ("subject", "path", "source", "photo", "source_hash", *ADDED)
+
+
+def read_config(config: Config) -> dict[str, Any]:
+    """Return the settings of a mapping or a TOML file, in which a path is taken from the file's folder."""
+    if config is None or isinstance(config, Mapping):
+        return _known(config or {}, "config")
+    try:
+        settings = _known(tomllib.loads(read_bytes(Path(config)).decode("utf-8-sig")), os.fspath(config))
+    except tomllib.TOMLDecodeError as error:
+        raise PeriroiError(f"{config} is not TOML: {error}. Write lines such as: recipe = 'paper'") from None
+    if _names_a_file(settings.get("weights")):
+        settings["weights"] = Path(config).parent / settings["weights"]
+    return settings
+
+
+def complete_settings(chosen: Mapping[str, Any], world: World, columns: Sequence[str]) -> dict[str, Any]:
+    """Return every setting of a run, with the recipe's filled in. `columns` are the manifest's."""
+    name = chosen.get("recipe", "default")
+    check_choice("recipe", name, [*RECIPES])
+    recipe = RECIPES[name] if world.tests_strangers else RECIPES[name].for_closed_world(world.compares_sides)
+
+    changes = {key: value for key, value in chosen.items() if key not in _BESIDE_THE_RECIPE}
+    hashes = {}
+    if _names_a_file(changes.get("weights")):
+        changes["weights"] = os.path.abspath(changes["weights"])
+        if os.path.isfile(changes["weights"]):
+            hashes["weights_hash"] = file_hash(Path(changes["weights"]))
+
+    own = {"recipe": name, "seed": seed_of(chosen), "attributes": attributes_of(chosen.get("attributes"), columns)}
+    return own | dataclasses.asdict(recipe.changed(**changes)) | hashes
+
+
+def attributes_of(wanted: object, columns: Sequence[str]) -> list[str]:
+    """Return the columns that `--attributes` names: by default, gender and ethnicity."""
+    if wanted is None:
+        return [*PERSONAL]
+    texts = wanted if isinstance(wanted, list | tuple) else [wanted]
+    parts = [column_name(part) for text in texts for part in str(text).split(",")]
+    names = [*dict.fromkeys(filter(None, parts))]
+    if names == ["none"]:
+        return []
+    labels = [name for name in columns if name not in _NOT_ATTRIBUTES and not name.startswith("#")]
+    if unknown := [name for name in names if name not in labels]:
+        raise PeriroiError(f"The attribute {unknown[0]!r} is no label here. Choose none, or from: {', '.join(labels)}.")
+    return names
+
+
+def seed_of(chosen: Mapping[str, Any]) -> int:
+    seed = chosen.get("seed", 0)
+    if not isinstance(seed, numbers.Integral):
+        raise PeriroiError(f"The seed must be a whole number, not {seed!r}.")
+    return int(seed)
+
+
+def extent_of(chosen: Mapping[str, Any]) -> tuple[float, float] | None:
+    match chosen.get("extent"):
+        case None:
+            return None
+        case [int() | float() as width, int() | float() as height]:
+            return width, height
+    raise PeriroiError(f"The extent must be [width, height], such as [1.2, 0.9], not {chosen['extent']!r}.")
+
+
+def _names_a_file(weights: object) -> bool:
+    return isinstance(weights, str | os.PathLike) and weights not in (PRETRAINED, RANDOM)
+
+
+def _known(table: Mapping[str, Any], where: str) -> dict[str, Any]:
+    settings = {column_name(name): value for name, value in table.items()}
+    known = (*_BESIDE_THE_RECIPE, *vars(Recipe()))
+    if unknown := [name for name in settings if name not in known]:
+        raise PeriroiError(f"{where} has the unknown setting {unknown[0]!r}. The settings are: {', '.join(known)}.")
+    if len(settings) < len(table):
+        raise PeriroiError(f"{where} has one setting under two spellings. Remove one.")
+    return settings

@@ -1,0 +1,54 @@
+"""Splits people, in balance by gender and ethnicity."""
+
+import numpy as np
+import polars as pl
+
+from periroi.data.keys import possible_people, random_keys
+from periroi.errors import PeriroiError
+from periroi.protocols.settings import SPLITS, Shares
+from periroi.wording import count
+
+_STRATUM = ("gender", "ethnicity", "has_one_photograph")
+_LEAST = 2  # People in a split: fewer give no impostor pair.
+
+
+def split_people(keys: pl.DataFrame, shares: Shares, seed: int, repeat: int) -> pl.Series:
+    """Return each row's split, or null for an unused row."""
+    *offsets, multiplier = random_keys(5, seed, repeat)
+    keys = keys.with_columns(unit=possible_people(keys))
+    units = keys.group_by("unit").agg(
+        pl.col("gender", "ethnicity", "name_hash").max(),
+        has_one_photograph=pl.col("photograph").min() == pl.col("photograph").max(),
+    )
+
+    # Line people up by stratum. Within one, their order depends on their names and the seed alone,
+    # so that adding people moves few others.
+    random_key = units["name_hash"].to_numpy() * np.uint64(int(multiplier * 2**64) | 1)
+    units = units.with_columns(random_key=random_key).sort(*_STRATUM, "random_key", "unit")
+
+    # Deal the splits out evenly along the line, which gives each stratum its share of each.
+    sizes = _sizes(units.height, shares)
+    positions = [(np.arange(size) + offset) / max(size, 1) for size, offset in zip(sizes, offsets, strict=True)]
+    dealt = np.repeat(range(len(sizes)), sizes)[np.concatenate(positions).argsort(kind="stable")]
+
+    # Within a stratum, train takes the first people, then val, then test.
+    in_order = units.with_columns(dealt=dealt).select(pl.col("dealt").sort().over(_STRATUM)).to_series()
+    splits = pl.Series([*SPLITS, None]).gather(in_order)
+    return keys["unit"].replace_strict(units["unit"], splits, return_dtype=pl.String)
+
+
+def _sizes(total: int, shares: Shares) -> list[int]:
+    """Return how many people go to train, val, test and no split."""
+    wanted = np.array([*shares, max(0, 100 - sum(shares))]) * total / 100
+    least = np.array([_LEAST if share else 0 for share in (*shares, 0)])
+    if least.sum() > total:
+        raise PeriroiError(
+            f"{count(total, 'person')} cannot fill the splits, which need {_LEAST} each. "
+            "Add people, or pass --split 0/0/100 to test on all."
+        )
+    sizes = np.maximum(wanted.astype(int), least)
+    while sizes.sum() < total:
+        sizes[np.argmax(wanted - sizes)] += 1
+    while sizes.sum() > total:
+        sizes[np.argmax(np.where(sizes > least, sizes - wanted, -np.inf))] -= 1
+    return [*map(int, sizes)]

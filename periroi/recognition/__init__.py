@@ -1,0 +1,1 @@
+"""Uses a run: embed, compare, identify and export."""

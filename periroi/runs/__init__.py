@@ -1,0 +1,1 @@
+"""From a protocol to a run: a fitted matcher, its thresholds, and all that it has seen."""

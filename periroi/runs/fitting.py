@@ -1,0 +1,218 @@
+"""From a protocol to a run, for any matcher: fit on train, and set thresholds on val."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from periroi.data.columns import CROP_HASH
+from periroi.data.crops import Crops
+from periroi.data.dataset import LargelyPadding
+from periroi.data.identity import IDENTITY, people
+from periroi.data.keys import sample_people
+from periroi.errors import PeriroiError
+from periroi.io.files import digest, relative
+from periroi.io.outputs import claim, locked
+from periroi.io.records import as_json, versions_of
+from periroi.matchers.extraction import prepare_trials, scorer_of, take
+from periroi.matchers.interface import Matcher, TrainingData
+from periroi.matchers.registry import KINDS
+from periroi.protocols.labelled import LabelledCrops
+from periroi.protocols.loading import Protocol
+from periroi.protocols.open_world import open_trials
+from periroi.protocols.settings import FITTED_ON
+from periroi.protocols.trials import ONE
+from periroi.protocols.world import Splits
+from periroi.roi import Roi
+from periroi.runs.folder import UNFINISHED, Fit, RunPlan, existing_runs, save_run, unfinished
+from periroi.runs.run import crop_size, load_run
+from periroi.scoring.assessment import assess
+from periroi.scoring.decisions import impostor_tails
+from periroi.wording import command
+
+_MOST_FOR_DECISIONS = 3000  # Crops, which give about two million pairs.
+_DATA_PREFIX = "0.1.0"  # Every stored run's hash of its data starts from this text, so it must never change.
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """What `baseline` or `train` wrote. The counts, `attributes` and `val_eer` describe the first repeat.
+
+    `val_eer` is by score, for one eye. A run that was `up_to_date` was left as it was.
+    """
+
+    run: Path
+    protocol: Path
+    repeats: int
+    people: int
+    eyes: int
+    attributes: list[str]
+    val_eer: dict[str, float]
+    up_to_date: bool
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """Makes a run.
+
+    Attributes:
+        kind: Its matcher's name in the registry.
+        protocol: What it is fitted on.
+        out: Its folder.
+        settings: The matcher's own, with a `seed`.
+        extent: Where it is given, the eyes are cut again with it.
+        workers: The cores to use, or None for all.
+        device: Where a network runs.
+        progress: Is told how far the matcher's fit is.
+        once: Where several processes fit together, this does some work in one and gives all its result.
+    """
+
+    kind: str
+    protocol: Protocol
+    out: Path
+    settings: Mapping[str, Any]
+    extent: tuple[float, float] | None = None
+    workers: int | None = None
+    device: str = "cpu"
+    progress: Callable[[Any], object] = lambda status: None
+    once: Callable[[Callable[[], Any]], Any] = lambda work: work()
+
+    def run(self, force: bool, started: float) -> RunSummary:
+        self._check()
+        repeats = [*map(self._with_val_sampled, self.protocol.repeats)]
+        plan = self._plan()
+        with ExitStack() as stack:
+            summary: RunSummary | None = self.once(lambda: self._begin(stack, plan, force))
+            if summary is None:
+                matchers = [self._fit(number, splits) for number, splits in enumerate(repeats, 1)]
+                summary = self.once(lambda: self._finish(plan, matchers, repeats))
+        assert summary is not None
+        return dataclasses.replace(summary, seconds=round(time.monotonic() - started, 2))
+
+    def _check(self) -> None:
+        if not 0 <= self.settings["seed"] < 2**32:
+            raise PeriroiError(f"The seed must be 0 to {2**32 - 1}, not {self.settings['seed']}.")
+        if not all("train" in splits for splits in self.protocol.repeats):
+            fit = command(KINDS[self.kind].command, "manifests/OTHER/open", "--out", self.out)
+            test = command("evaluate", self.out, "--on", self.protocol.folder)
+            raise PeriroiError(
+                f"{self.protocol.folder} has no training split. "
+                f"Fit on a protocol of other people, and test on this one:\n  {fit}\n  {test}"
+            )
+
+    def _with_val_sampled(self, splits: Splits) -> Splits:
+        if "val" not in splits:
+            return splits
+        return splits | {"val": self.protocol.world.validation_rows(splits["val"], self.settings["seed"])}
+
+    @functools.cached_property
+    def _seen(self) -> list[pl.DataFrame]:
+        """Each repeat's rows of train and of all of val."""
+        return [
+            pl.concat(
+                [splits[name].with_columns(split=pl.lit(name)) for name in FITTED_ON if name in splits], how="diagonal"
+            )
+            for splits in self.protocol.repeats
+        ]
+
+    @functools.cached_property
+    def _roi(self) -> Roi | None:
+        data = self.protocol.data(pl.concat(self._seen, how="diagonal"))
+        own = data.common_roi()
+        if not self.extent or (own and tuple(self.extent) == own.extent):
+            return own
+        if not own or data.has_foreign_crops:
+            raise PeriroiError(
+                "--extent cuts the eyes again from their photos, so it needs a data set that periroi cropped."
+            )
+        return Roi(own.reference, self.extent, None, own.level)
+
+    def _plan(self) -> RunPlan:
+        roi = self._roi.as_json() if self._roi else None
+        settings = as_json({"protocol": relative(self.protocol.folder, self.out), **self.settings, "roi": roi})
+        return RunPlan(kind=self.kind, world=self.protocol.world.name, settings=settings, data=self._data_hash())
+
+    def _data_hash(self) -> str:
+        """Hash all that a fit learns from, so that a stale run or checkpoint is never taken for this one."""
+        columns = {*IDENTITY, "photo", "side", "session", CROP_HASH, *self.settings.get("attributes", ())}
+        tables = [splits[name] for splits in self.protocol.repeats for name in FITTED_ON if name in splits]
+        hashes = [digest(rows.select(sorted(columns & {*rows.columns})).write_csv().encode()) for rows in tables]
+        return digest(f"{_DATA_PREFIX} {self.protocol.world.classes} {self.protocol.seed} {hashes}".encode())
+
+    def _begin(self, stack: ExitStack, plan: RunPlan, force: bool) -> RunSummary | None:
+        """Claim the folder until `stack` closes. Return a summary if there is nothing to do."""
+        stack.enter_context(locked(self.out))
+        for existing in existing_runs(self.out):
+            if not claim(self.out, existing, plan.chosen(), plan.data, force=force):
+                run = load_run(self.out)
+                return self._summary(run.fits[0].matcher, run.record.val_eer, up_to_date=True)
+            force = True  # To carry an unfinished run on is to replace the finished one below it.
+        stack.enter_context(unfinished(self.out, plan))
+        return None
+
+    def _fit(self, number: int, splits: Splits) -> Matcher:
+        def labelled(rows: pl.DataFrame) -> LabelledCrops:
+            return LabelledCrops(self.once(lambda: self._crops(rows)), rows)
+
+        data = TrainingData(
+            train=labelled(splits["train"]),
+            val=labelled(splits["val"]) if "val" in splits else None,
+            classes=self.protocol.world.classes,
+            classes_are_known=not self.protocol.world.tests_strangers,
+            settings=self.settings,
+            folder=self.out / UNFINISHED / str(number),
+            workers=self.workers,
+            device=self.device,
+            progress=self.progress,
+        )
+        return KINDS[self.kind].matcher().fit(data)
+
+    def _finish(self, plan: RunPlan, matchers: list[Matcher], repeats: list[Splits]) -> RunSummary:
+        fits, val_eers = zip(*map(self._validate, matchers, repeats), strict=True)
+        plan = plan.replace(versions=versions_of("numpy", *matchers[0].libraries))
+        save_run(self.out, plan, fits, self._seen, val_eers[0])
+        return self._summary(matchers[0], val_eers[0], up_to_date=False)
+
+    def _validate(self, matcher: Matcher, splits: Splits) -> tuple[Fit, dict[str, float]]:
+        """Return the matcher with its thresholds, and each score's EER on val."""
+        if "val" not in splits:
+            return Fit(matcher, {}, {}), {}
+        seed = self.settings["seed"]
+        data, trials = self.protocol.trials(splits, "val")
+        scorer, val_features = prepare_trials(matcher, self._crops(data.rows), trials, self.workers)
+        assessment = assess(trials, scorer, seed=seed, workers=self.workers)
+
+        # `compare` and `identify` meet one sample with another, whatever the world.
+        sample = sample_people(splits["val"], seed, _MOST_FOR_DECISIONS)
+        pairs = open_trials(splits["val"][sample], seed=0)
+        tails = impostor_tails(pairs, scorer_of(matcher, take(val_features, sample)), self.workers)
+
+        eers = {name: result.metrics.eer for name, result in assessment.results[ONE].items()}
+        return Fit(matcher, assessment.thresholds(), tails), eers
+
+    def _crops(self, rows: pl.DataFrame) -> Crops:
+        try:
+            return self.protocol.data(rows).crops(self._roi, crop_size(self._roi), self.workers)
+        except LargelyPadding as padding:
+            raise PeriroiError(f"{padding} Pass a smaller --extent.") from None
+
+    def _summary(self, matcher: Matcher, val_eer: dict[str, float], up_to_date: bool) -> RunSummary:
+        train = self.protocol.repeats[0]["train"]
+        return RunSummary(
+            run=self.out,
+            protocol=self.protocol.folder,
+            repeats=len(self.protocol.repeats),
+            people=people(train).height,
+            eyes=train.height,
+            attributes=matcher.attributes(),
+            val_eer=val_eer,
+            up_to_date=up_to_date,
+            seconds=0,
+        )

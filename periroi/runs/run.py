@@ -1,0 +1,105 @@
+"""A run, loaded for use."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import safetensors.numpy
+
+from periroi.data.crops import Crops
+from periroi.data.dataset import DataSet, LargelyPadding
+from periroi.errors import PeriroiError
+from periroi.io.files import AnyPath, relative
+from periroi.io.tables import read_table
+from periroi.matchers.registry import KINDS
+from periroi.roi import Roi
+from periroi.runs.folder import FITTED, FITTED_COLUMNS, RECORD, UNFINISHED, WEIGHTS, Fit, RunRecord
+from periroi.wording import command, count
+
+
+@dataclass(frozen=True)
+class Run:
+    """`fits` holds one for each repeat."""
+
+    folder: Path
+    record: RunRecord
+    fits: list[Fit]
+
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name
+
+    @property
+    def protocol(self) -> Path:
+        return Path(self.folder, self.record.common().protocol).resolve()
+
+    @property
+    def roi(self) -> Roi | None:
+        """The region that it was fitted on, which is unknown where periroi cut none of those crops."""
+        stored = self.record.common().roi
+        return stored.to_roi() if stored else None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return crop_size(self.roi)
+
+    @property
+    def weights_hash(self) -> str:
+        return self.record.files[WEIGHTS]
+
+    @functools.cached_property
+    def seen(self) -> pl.DataFrame:
+        """The rows that each repeat was fitted or validated on."""
+        path = _unchanged(self.folder / FITTED, self.record)
+        return read_table(path, set(FITTED_COLUMNS).issubset, ", ".join(FITTED_COLUMNS))
+
+    def fit(self, repeat: int) -> Fit:
+        if not 1 <= repeat <= len(self.fits):
+            raise PeriroiError(f"{self.folder} has {count(len(self.fits), 'repeat')}, so there is no repeat {repeat}.")
+        return self.fits[repeat - 1]
+
+    def crops(self, data: DataSet, workers: int | None) -> Crops:
+        """Return a data set's crops as this run takes them."""
+        try:
+            return data.crops(self.roi, self.size, workers)
+        except LargelyPadding as padding:
+            fit = self._command_for(padding.origin.roi)
+            raise PeriroiError(f"{padding} Fit a run on the narrower region, and use that: {fit}") from None
+
+    def _command_for(self, roi: Roi) -> str:
+        kind = KINDS[self.record.kind]
+        options = [word for name in kind.options for word in (f"--{name}", self.record.settings[name])]
+        options += ["--extent", roi.extent_text, "--out", f"{self.folder}-{roi.extent_text}"]
+        return command(kind.command, relative(self.protocol, Path()), *options)
+
+
+def crop_size(roi: Roi | None) -> tuple[int, int]:
+    """Crops of an unknown region are read at the default size."""
+    return (roi or Roi()).size
+
+
+def load_run(path: AnyPath, device: str = "cpu") -> Run:
+    folder = Path(path)
+    if not (folder / RECORD).is_file():
+        was_stopped = (folder / UNFINISHED).is_dir()
+        remedy = "Run its command again to finish it" if was_stopped else "Make one with periroi train or baseline"
+        raise PeriroiError(f"{folder} is no run: it has no {RECORD}. {remedy}.")
+    record = RunRecord.read(folder / RECORD)
+    if record.kind not in KINDS:
+        raise PeriroiError(f"{folder} is a run of the kind {record.kind!r}. Upgrade periroi to use it.")
+
+    matcher_class = KINDS[record.kind].matcher()
+    weights = safetensors.numpy.load_file(_unchanged(folder / WEIGHTS, record))
+    fits = []
+    for index, about in enumerate(record.models):
+        prefix = f"{index + 1}."
+        own = {name.removeprefix(prefix): values for name, values in weights.items() if name.startswith(prefix)}
+        fits.append(Fit(matcher_class.load(own, about, device), record.thresholds[index], record.impostors[index]))
+    return Run(folder, record, fits)
+
+
+def _unchanged(path: Path, record: RunRecord) -> Path:
+    if not record.vouches_for(path):
+        raise PeriroiError(f"{path} is missing or was changed, so leaks cannot be ruled out. Fit the run again.")
+    return path

@@ -1,0 +1,33 @@
+"""All that scoring knows of a method."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from periroi.protocols.fusion import Scores
+
+COSINE = "cosine"
+
+
+class Scorer(NamedTuple):
+    """`compare` takes the row numbers of probes and of references, and gives a float32 matrix for each of `names`."""
+
+    names: tuple[str, ...]
+    compare: Callable[[np.ndarray, np.ndarray], Scores]
+
+    @property
+    def main(self) -> str:
+        """The last score is the main one."""
+        return self.names[-1]
+
+
+def cosine_scorer(embeddings: np.ndarray) -> Scorer:
+    vectors = unit(embeddings)
+    return Scorer((COSINE,), lambda probes, references: {COSINE: vectors[probes] @ vectors[references].T})
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1. A zero row stays zero, and so scores 0."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)

@@ -1,1 +1,0 @@
-"""Using a run: embed, compare, identify and export."""
