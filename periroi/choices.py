@@ -6,7 +6,7 @@ from periroi.errors import PeriroiError
 
 REFERENCES = ("corners", "iris", "iris-width", "corners-iris-y")
 LAYOUTS = ("frgc", "ubipr", "ubiris", "lfw", "celeba", "vggface2", "utkface", "folders", "flat")
-INPUTS = ("faces", "eyes")
+INPUTS = ("auto", "faces", "eyes")
 FACES = ("subject", "all")
 WORLDS = ("open", "closed")
 CLASSES = ("eye", "person")

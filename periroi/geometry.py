@@ -27,10 +27,18 @@ def roll_between(right: complex, left: complex) -> float:
 
 @dataclass(frozen=True)
 class Eye:
-    """The landmarks of one eye.
+    """The landmarks of one eye. Points are (x, y), in pixels of the upright photo.
 
-    `side` is the subject's own: the right eye is on the image's left. `roll` is the clockwise angle
-    in degrees of the line between the face's two eyes, and 0 where only one eye is seen.
+    Attributes:
+        side: "right" or "left", as the subject would say: the right eye is on the image's left.
+        outer: The corner nearer the temple.
+        inner: The corner nearer the nose.
+        iris: The centre of the iris.
+        iris_radius: The radius of the iris, in pixels.
+        confidence: From 0 to 1, how sure the locator is that an upright eye is in view.
+        roll: The clockwise angle in degrees of the line between the face's two eyes, or 0 where only one is seen.
+        corner_error: How far the locator expects its corners to be from the true ones, as a share of the eye's
+            width. It is None where the corners are annotated.
     """
 
     side: Side
@@ -40,6 +48,7 @@ class Eye:
     iris_radius: float
     confidence: float = 1.0
     roll: float = 0.0
+    corner_error: float | None = None
 
     @property
     def centre(self) -> complex:
@@ -76,7 +85,8 @@ class Window(NamedTuple):
 
     def corners(self) -> list[complex]:
         """Return the rectangle's outline in the photo."""
-        x, y = self.width / 2, self.height / 2
+        x = self.width / 2
+        y = self.height / 2
         return [self.to_photo(complex(*corner)) for corner in ((-x, -y), (x, -y), (x, y), (-x, y))]
 
 

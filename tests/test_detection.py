@@ -112,7 +112,7 @@ def test_bystanders_are_kept_without_the_subjects_labels():
     assert corners(table)[:2].real.min() > 300 > corners(table)[2:].real.max()
 
 
-def test_one_eye_gets_its_side_from_the_name_or_else_the_picture():
+def test_one_eye_gets_its_side_from_the_picture_even_against_its_name():
     right = cv2.resize(astronaut()[87:117, 184:224], (400, 300), interpolation=cv2.INTER_CUBIC)
     save("in/a.png", right)
     save("in/b.png", right[:, ::-1])
@@ -123,9 +123,10 @@ def test_one_eye_gets_its_side_from_the_name_or_else_the_picture():
     assert [(row["source"], row["side"], row["roll"]) for row in table] == [
         ("a.png", "right", "0.0"),
         ("b.png", "left", "0.0"),
-        ("c_L.png", "left", "0.0"),
+        ("c_L.png", "right", "0.0"),
     ]
     assert abs(corners(table)[0] - 10 * (ASTRONAUT_CORNERS[0] - (183.55 + 86.55j))).max() < 30
+    assert [row["mended"] for row in table] == ["", "", "side"]
     assert summary.rejected == {"low_confidence": 1}
 
 

@@ -81,7 +81,7 @@ def test_a_missing_device_is_refused_before_anything_is_written(device):
 
 def test_tiling_loses_no_proposal(monkeypatch):
     def proposals():
-        found = mtcnn._propose(Photo.from_array(astronaut()), nets.load_nets().pnet, 24, 1)
+        found = mtcnn._scan(Photo.from_array(astronaut()), nets.load_nets().pnet, 24, 1)
         return np.array(sorted(box for boxes in found for box in boxes.round(1).tolist()))
 
     monkeypatch.setattr(mtcnn, "_TILE", 1024)

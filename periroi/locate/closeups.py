@@ -1,64 +1,85 @@
-"""Finds eyes in images that hold no whole face: one eye, or a strip with both."""
+"""Finds the eye in an image of one eye, and tells its side from the picture."""
 
-from periroi.geometry import SIDES, Eye, Side, opposite
+from typing import NamedTuple
+
+from periroi.geometry import SIDES, Side
 from periroi.io.photos import Photo
-from periroi.locate.eyes import CLEAR, Guess, Sighting, are_a_pair, locate_pair, look, settle
-from periroi.locate.faces import find_people
-from periroi.locate.nets import Net, Nets
+from periroi.locate.eyes import HOPELESS, Guess, Sighting, look, settle
+from periroi.locate.nets import Net
 
-# Where to look for one eye: its offset from the centre, in frames, and its width as a share of the frame's.
-_LIKELY = [(0j, 0.4), (0j, 0.7)]
-_ANYWHERE = [(complex(x, y) / 5, width) for width in (0.25, 0.5) for x in (-1.4, -0.7, 0, 0.7, 1.4) for y in (-1, 0, 1)]
-_PAIRED = 0.95  # The confidence that both eyes of a strip need; parts of one large eye can reach CLEAR.
-_LEAST_SHARE = 0.25  # A smaller eye may be one of a face's two.
-
-
-def find_closeup(photo: Photo, nets: Nets, side: Side | None) -> list[Eye]:
-    """Return the image's one eye, or both of a strip or a face. A known `side` is the only one returned."""
-    if not side and (strip := find_strip(photo, nets.eye)):
-        return strip
-    seen = _best(photo, nets.eye, side, _LIKELY)
-    if seen.confidence < CLEAR:
-        seen = max(seen, _best(photo, nets.eye, side, _ANYWHERE), key=lambda seen: seen.confidence)
-    if seen.confidence < CLEAR or seen.width < _LEAST_SHARE * photo.width:
-        people = find_people(photo, nets, min_face=max(20, min(photo.width, photo.height) / 5))
-        if people and (
-            people[0].clarity > CLEAR or abs(seen.centre - people[0].centre) < people[0].size / 2 > seen.width
-        ):
-            return [eye for eye in people[0].eyes if side in (eye.side, None)]
-    return [(seen if side else _sided(photo, nets.eye, seen)).to_eye()]
+# Where to look: an offset from the centre, in frames, and the eye's width as a share of the frame's.
+_CENTRAL = [(0j, 0.42), (0j, 0.85)]
+_ELSEWHERE = [
+    *((complex(x, y), 0.5) for x in (-0.22, 0.22) for y in (-0.18, 0.18)),
+    *((complex(x, y), 0.25) for x in (-0.26, 0, 0.26) for y in (-0.25, 0, 0.25)),
+]
+_UNVOUCHED = 2.0  # Taken off the log-odds of an eye that no face vouches for.
+_CLEAR_SIDE = 3.0  # The log-odds from which the picture clearly shows a side.
 
 
-def find_strip(photo: Photo, net: Net) -> list[Eye]:
-    """Return the two eyes that lie side by side across an image, or none."""
-    for apart, down in ((0.5, 0), (0.38, 0), (0.62, 0), (0.45, 0.2), (0.45, -0.2), (0.28, 0)):
-        middle, half = photo.centre + 1j * down * photo.height, apart * photo.width / 2
-        eyes = locate_pair(photo, net, middle - half, middle + half)
-        whole = all(photo.holds(complex(*eye.outer)) and eye.confidence > _PAIRED for eye in eyes)
-        if whole and are_a_pair(*eyes) and abs(eyes[0].roll) < 45:
-            return list(eyes)
-    return []
+class CloseUp(NamedTuple):
+    """One eye, read as a right eye and as a left eye."""
+
+    as_right: Sighting
+    as_left: Sighting
+
+    @property
+    def left_odds(self) -> float:
+        """The log-odds that it is a left eye. The two readings cancel the net's bias towards the side that it expects."""
+        return (self.as_right.other_side_odds - self.as_left.other_side_odds) / 2
+
+    @property
+    def pictured_side(self) -> Side | None:
+        """The side that the picture clearly shows, if it does."""
+        if abs(self.left_odds) < _CLEAR_SIDE or self.eye().confidence < 0.5:
+            return None
+        return "left" if self.left_odds > 0 else "right"
+
+    def eye(self, named: Side | None = None) -> Sighting:
+        """Return the eye. Its side is the one that the picture clearly shows, or else the named or the likelier one."""
+        side: Side = "left" if self.left_odds > 0 else "right"
+        if named and not self.pictured_side:
+            side = named
+        reading = self.as_left if side == "left" else self.as_right
+        eye_odds = (self.as_right.eye_odds + self.as_left.eye_odds) / 2 - _UNVOUCHED
+        return reading._replace(eye_odds=eye_odds)
 
 
-def _best(photo: Photo, net: Net, side: Side | None, places: list[tuple[complex, float]]) -> Sighting:
-    """Glance at each place, and settle on the most promising glances."""
+def find_central_eye(photo: Photo, net: Net) -> CloseUp:
+    """Return the best view of an eye near the frame's centre, where nearly every close-up has it."""
+    return _best(photo, net, _CENTRAL, leads=1)
+
+
+def find_any_eye(photo: Photo, net: Net, central: CloseUp) -> CloseUp:
+    """Return the best view of an eye anywhere in the frame, given that at the centre."""
+    return max(central, _best(photo, net, _ELSEWHERE, leads=2), key=lambda closeup: closeup.eye().eye_odds)
+
+
+def _best(photo: Photo, net: Net, places: list[tuple[complex, float]], leads: int) -> CloseUp:
+    """Glance at each place, settle on the most promising glances, and read the best both ways round."""
     guesses = [
-        Guess(guess, photo.centre + complex(offset.real * photo.width, offset.imag * photo.height), share * photo.width)
-        for guess in ([side] if side else SIDES)
+        Guess(
+            "right", photo.centre + complex(offset.real * photo.width, offset.imag * photo.height), share * photo.width
+        )
         for offset, share in places
     ]
-    glances = sorted(look(photo, net, guesses), key=_merit, reverse=True)[:2]
-    return max((_settled(photo, net, glance.side, glance) for glance in glances), key=_merit)
-
-
-def _sided(photo: Photo, net: Net, seen: Sighting) -> Sighting:
-    """Tell the side from the picture, by viewing the eye both ways round."""
-    return min(seen, _settled(photo, net, opposite(seen.side), seen), key=lambda seen: seen.other_side)
-
-
-def _settled(photo: Photo, net: Net, side: Side, seen: Sighting) -> Sighting:
-    return settle(photo, net, [Guess(side, seen.centre, max(seen.width, 1))])[0]
+    glances = sorted(look(photo, net, guesses), key=_merit, reverse=True)
+    if glances[0].confidence < HOPELESS:
+        return CloseUp(glances[0], _as_left(glances[0]))
+    settled = [settle(photo, net, [_closer(glance)])[0] for glance in glances[:leads]]
+    best = _closer(max(settled, key=_merit))
+    return CloseUp(*look(photo, net, [best._replace(side=side) for side in SIDES]))
 
 
 def _merit(seen: Sighting) -> float:
-    return seen.confidence * (2 - seen.other_side)
+    """Prefer the view that is both likelier an eye and surer of its corners."""
+    return seen.confidence - seen.corner_error
+
+
+def _closer(seen: Sighting) -> Guess:
+    is_right = (seen.side == "right") == (seen.other_side_odds < 0)
+    return Guess("right" if is_right else "left", seen.centre, max(seen.width, 1))
+
+
+def _as_left(right: Sighting) -> Sighting:
+    return right._replace(side="left", outer=right.inner, inner=right.outer)

@@ -70,7 +70,7 @@ def convert(net: str) -> bytes:
     x = graph.input
     for layer, pool in enumerate(pools, 1):
         x = graph.add("Conv", x, weights[f"conv{layer}.weight"], weights[f"conv{layer}.bias"])
-        x = graph.add("PRelu", x, weights[f"prelu{layer}.weight"][:, None, None])
+        x = _prelu(graph, x, weights[f"prelu{layer}.weight"][:, None, None])
         if pool:
             x = graph.add("MaxPool", x, kernel_shape=[pool, pool], strides=[2, 2], ceil_mode=1)
     head = [np.concatenate([weights[f"{name}.{part}"] for name in heads]) for part in ("weight", "bias")]
@@ -83,6 +83,11 @@ def convert(net: str) -> bytes:
         x = graph.add("Gemm", graph.add("Flatten", x), dense, weights[f"dense{hidden}.bias"], transB=1)
         graph.add("Gemm", graph.add("PRelu", x, weights[f"prelu{hidden}.weight"]), *head, transB=1)
     return graph.to_bytes()
+
+
+def _prelu(graph: Graph, x: str, slopes: np.ndarray) -> str:
+    """PReLU from operators that onnxruntime vectorises. Its own takes longer than the convolution before it."""
+    return graph.add("Add", graph.add("Mul", graph.add("Relu", x), 1 - slopes), graph.add("Mul", x, slopes))
 
 
 def _load_weights(net: str) -> dict[str, np.ndarray]:

@@ -1,9 +1,12 @@
 """Runs the eye locator, which docs/eye-locator.md describes.
 
 The net sees a 64x48 window in which a right eye would be level and 28 pixels wide; a left eye is
-mirrored first. Its nine outputs are the outer corner, inner corner and iris centre as (x, y), and
-the iris radius, all in units of 28 pixels from the window's centre; then the log-odds that an
-upright eye is in view, and that it is of the other side.
+mirrored first. Its eleven outputs are:
+
+- the window's left corner, its right corner and the iris's centre as (x, y), and the iris's radius,
+  all in units of 28 pixels from the window's centre;
+- the log-odds that an upright eye is in view, and that it is of the other side;
+- the logarithms of the errors that it expects in the corners and in the radius.
 """
 
 import math
@@ -12,14 +15,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from periroi.geometry import SIDES, Eye, Side, Window, point, roll_between
+from periroi.geometry import Eye, Side, Window, point, roll_between
 from periroi.io.photos import Photo
 from periroi.locate.nets import Net
 
-WIDTH, HEIGHT = 64, 48
+WIDTH = 64
+HEIGHT = 48
 EYE_PIXELS = 28
 WIDTH_PER_DISTANCE = 0.45  # A typical eye's width, as a share of the distance between the eyes.
 CLEAR = 0.8  # The confidence above which an eye counts as evidence of a face.
+CERTAIN = 0.99  # And above which it needs no other evidence.
+HOPELESS = 0.02  # Below this, a closer look is not worth its time.
 _MAX_PASSES = 4
 
 
@@ -32,15 +38,21 @@ class Guess(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    """The locator's answer to a guess. `other_side` is the chance that the guess had the wrong side."""
+    """The locator's answer to a guess.
+
+    `eye_odds` are the log-odds that there is an eye, and `other_side_odds` that the guess had the wrong side.
+    The expected errors are shares of the eye's width and of the iris's radius.
+    """
 
     side: Side
     outer: complex
     inner: complex
     iris: complex
     iris_radius: float
-    confidence: float
-    other_side: float
+    eye_odds: float
+    other_side_odds: float
+    corner_error: float
+    radius_error: float
 
     @property
     def centre(self) -> complex:
@@ -50,22 +62,33 @@ class Sighting(NamedTuple):
     def width(self) -> float:
         return abs(self.outer - self.inner)
 
+    @property
+    def confidence(self) -> float:
+        return probability(self.eye_odds)
+
     def to_eye(self, roll: float = 0.0) -> Eye:
         """Return the public record, at the precision that manifests store."""
-        outer, inner, iris = map(point, (self.outer, self.inner, self.iris))
-        return Eye(self.side, outer, inner, iris, round(self.iris_radius, 2), round(self.confidence, 3), roll)
+        return Eye(
+            side=self.side,
+            outer=point(self.outer),
+            inner=point(self.inner),
+            iris=point(self.iris),
+            iris_radius=round(self.iris_radius, 2),
+            confidence=round(self.confidence, 3),
+            roll=roll,
+            corner_error=round(self.corner_error, 4),
+        )
+
+
+def probability(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
 def look(photo: Photo, net: Net, guesses: Sequence[Guess]) -> list[Sighting]:
     """Run the locator once on each guess."""
     windows = [Window(g.centre, g.axis / EYE_PIXELS, WIDTH, HEIGHT, g.side == "left") for g in guesses]
     outputs = net(np.array([photo.patch(window) for window in windows])).tolist()
-    sightings = []
-    for guess, window, output in zip(guesses, windows, outputs, strict=True):
-        outer, inner, iris = (window.to_photo(EYE_PIXELS * complex(*output[k : k + 2])) for k in (0, 2, 4))
-        visible, other_side = (0.5 + 0.5 * math.tanh(log_odds / 2) for log_odds in output[7:])
-        sightings.append(Sighting(guess.side, outer, inner, iris, abs(output[6] * guess.axis), visible, other_side))
-    return sightings
+    return [_sighting(window, output) for window, output in zip(windows, outputs, strict=True)]
 
 
 def settle(photo: Photo, net: Net, guesses: Sequence[Guess]) -> list[Sighting]:
@@ -73,18 +96,19 @@ def settle(photo: Photo, net: Net, guesses: Sequence[Guess]) -> list[Sighting]:
 
     `guesses` is one eye, or a face's right and left eye; a pair is also levelled.
     """
-    for _ in range(_MAX_PASSES):
-        sightings = look(photo, net, guesses)
-        along = guesses[0].axis
-        if len(sightings) == 2 and min(seen.confidence for seen in sightings) > 0.5:
+    sightings = look(photo, net, guesses)
+    latest = list(guesses)
+    for _ in range(_MAX_PASSES - 1):
+        along = latest[0].axis
+        if len(sightings) == 2 and min(seen.eye_odds for seen in sightings) > 0:
             along = sightings[1].centre - sightings[0].centre or along
         better = [Guess(seen.side, seen.centre, along / abs(along) * max(seen.width, 1)) for seen in sightings]
-        if all(
-            seen.confidence < 0.02 or _well_framed(old, new, seen.confidence)
-            for seen, old, new in zip(sightings, guesses, better, strict=True)
-        ):
+        unsettled = [k for k, seen in enumerate(sightings) if _worth_another_look(seen, latest[k], better[k])]
+        if not unsettled:
             break
-        guesses = better
+        for k, seen in zip(unsettled, look(photo, net, [better[k] for k in unsettled]), strict=True):
+            sightings[k] = seen
+            latest[k] = better[k]
     return sightings
 
 
@@ -92,21 +116,43 @@ def locate_pair(photo: Photo, net: Net, right: complex, left: complex, least_wid
     """Locate a face's right and left eye from their rough centres."""
     along = left - right or 1
     axis = along / abs(along) * max(abs(along) * WIDTH_PER_DISTANCE, least_width)
-    first, second = settle(photo, net, [Guess(*eye, axis) for eye in zip(SIDES, (right, left), strict=True)])
-    # A hidden eye's landmarks mean nothing, so its rough centre sets the level.
-    if min(first.confidence, second.confidence) > 0.1:
-        right, left = first.centre, second.centre
-    roll = roll_between(right, left)
-    return first.to_eye(roll), second.to_eye(roll)
+    right_eye, left_eye = settle(photo, net, [Guess("right", right, axis), Guess("left", left, axis)])
+    if min(right_eye.confidence, left_eye.confidence) > 0.1:
+        roll = roll_between(right_eye.centre, left_eye.centre)
+    else:  # A hidden eye's landmarks mean nothing.
+        roll = roll_between(right, left)
+    return right_eye.to_eye(roll), left_eye.to_eye(roll)
 
 
 def are_a_pair(right: Eye, left: Eye) -> bool:
     """Whether two eyes have the widths that their distance calls for."""
     distance = abs(left.centre - right.centre)
-    return all(0.25 * distance < eye.width < 0.75 * distance for eye in (right, left))
+    narrower, wider = sorted((right.width, left.width))
+    return narrower > 0.25 * distance and wider < 0.75 * distance
 
 
-def _well_framed(old: Guess, new: Guess, confidence: float) -> bool:
+def _sighting(window: Window, output: list[float]) -> Sighting:
+    outer, inner, iris = (window.to_photo(EYE_PIXELS * complex(output[k], output[k + 1])) for k in (0, 2, 4))
+    radius, eye_odds, other_side_odds, log_corner_error, log_radius_error = output[6:]
+    return Sighting(
+        side="left" if window.mirrored else "right",
+        outer=outer,
+        inner=inner,
+        iris=iris,
+        iris_radius=abs(radius * EYE_PIXELS * window.step),
+        eye_odds=eye_odds,
+        other_side_odds=other_side_odds,
+        corner_error=math.exp(min(log_corner_error, 0)),
+        radius_error=math.exp(min(log_radius_error, 0)),
+    )
+
+
+def _worth_another_look(seen: Sighting, old: Guess, new: Guess) -> bool:
     """An eye in any doubt is framed more closely, since a better view may settle it."""
-    slack = 0.2 if confidence > 0.99 else 0.12
-    return abs(new.centre - old.centre) < slack * abs(new.axis) and abs(old.axis / new.axis - 1) < 1.25 * slack
+    confidence = seen.confidence
+    if confidence < HOPELESS:
+        return False
+    slack = 0.2 if confidence > CERTAIN else 0.12
+    is_centred = abs(new.centre - old.centre) < slack * abs(new.axis)
+    is_to_scale = abs(old.axis / new.axis - 1) < 1.25 * slack
+    return not (is_centred and is_to_scale)

@@ -1,80 +1,34 @@
-"""Searches a photo for faces, coarse to fine, and picks its subject.
-
-MTCNN proposes and the eye locator confirms. Two clear eyes make a face of a candidate that MTCNN
-doubts, as it does under a mask. A face that MTCNN is sure of counts without them, so that a subject
-in sunglasses is rejected rather than replaced by a bystander.
-"""
-
-import math
-from collections.abc import Iterator
-from typing import NamedTuple
+"""Searches a photo for faces, coarse to fine, and picks its subject."""
 
 from periroi.geometry import Eye
 from periroi.io.photos import Photo
 from periroi.locate import mtcnn
-from periroi.locate.eyes import CLEAR, WIDTH_PER_DISTANCE, are_a_pair, locate_pair
+from periroi.locate.eyes import CERTAIN, locate_pair
 from periroi.locate.nets import Nets
+from periroi.locate.pairs import find_pair, find_strip
+from periroi.locate.people import LIKELY, Person, confirm, person_around
 
 _SHRINK = 0.5**0.5  # From one pyramid level to the next.
 _TURNS = (1j, -1j, -1)
-_SURE = 0.97  # The O-Net score above which a face needs no eyes.
-_CERTAIN = 0.99  # The confidence above which two eyes need no O-Net.
-_LIKELY = 0.7  # The R-Net score that a candidate needs if it could not be the subject anyway.
-_PLAUSIBLE = 0.3  # The score of R-Net or O-Net that earns a candidate with unclear eyes a second look.
-# That look tries these heights above the box's centre, in box sizes. A mask pulls MTCNN's box about.
-_EYE_LINES = (0.12, 0.32, -0.08)
-_SIZE_PER_DISTANCE = 2.5  # A typical face's size, in distances between its eyes.
-
-
-class Person(NamedTuple):
-    """A face with its right and left eye. `turn` is the orientation in which it was found, and `score` O-Net's."""
-
-    centre: complex
-    size: float
-    turn: complex
-    score: float
-    eyes: tuple[Eye, Eye]
-
-    @property
-    def clarity(self) -> float:
-        return min(eye.confidence for eye in self.eyes)
-
-    @property
-    def settled(self) -> bool:
-        """Whether no other view could be better. MTCNN also fires on faces that are the wrong way up."""
-        return self.clarity > (CLEAR if self.score > _CERTAIN else _CERTAIN) and are_a_pair(*self.eyes)
-
-    @property
-    def evidence(self) -> float:
-        """The log-odds of the eyes and, at half weight, of the face."""
-        right, left, face = (
-            math.log((p + 1e-3) / (1.001 - p)) for p in (*(eye.confidence for eye in self.eyes), self.score)
-        )
-        return right + left + face / 2 + 5 * are_a_pair(*self.eyes)
-
-    def holds(self, centre: complex, size: float) -> bool:
-        """Whether a box is another view of this face, or of a part of it."""
-        return abs(centre - self.centre) < 0.45 * self.size and size < 2 * self.size
+_SMALL = 1 / 12  # Smaller faces, as a share of the shorter side, are slow to search for.
+_STRIP = 1.9  # The ratio of width to height from which a photo is first tried as a strip.
 
 
 def find_people(photo: Photo, nets: Nets, min_face: float, everybody: bool = False) -> list[Person]:
-    """Return the faces seen, the subject first.
+    """Return the faces seen, the most prominent first.
 
     Unless `everybody` is set, the search ends once no smaller face could be the subject.
     """
-    people: list[Person] = []
-    for sizes, turn in _passes(photo, min_face):
-        if people and not _worth_searching(photo, people[0], sizes, turn, everybody):
-            continue
-        for candidate in mtcnn.candidates(photo, nets, sizes, turn):
-            if any(seen.settled and seen.holds(candidate.centre, candidate.size) for seen in people):
-                continue
-            rival = everybody or not people or _prominence(photo, candidate) > 0.7 * _prominence(photo, people[0])
-            if not rival and candidate.score < _LIKELY:
-                continue
-            if person := _confirm(photo, nets, candidate, persist=rival):
-                people = sorted(_merged(people, person), key=lambda person: -_prominence(photo, person))
-    return people
+    search = _Search(photo, nets, min_face, everybody)
+    if photo.width > _STRIP * photo.height:
+        search.add_pair(find_strip(photo, nets.eye))
+    sizes = _face_sizes(photo, min_face)
+    large = [size for size in sizes if size >= _SMALL * min(photo.width, photo.height)]
+    search.scan(large)
+    if search.may_miss_subject():
+        search.add_pair(find_pair(photo, nets.eye))
+    search.scan(sizes[len(large) :], together=1)
+    return search.people
 
 
 def find_annotated(
@@ -82,92 +36,118 @@ def find_annotated(
 ) -> list[Person]:
     """As `find_people`, but the subject is at the annotated eye centres, in either order, detected or not."""
     first, second = sorted(centres, key=lambda centre: centre.real)
-    subject = _between(photo, nets, first, second)
-    if subject.clarity < _CERTAIN:
-        subject = max(subject, _between(photo, nets, second, first), key=lambda person: person.evidence)
+    subject = person_around(first, second, locate_pair(photo, nets.eye, first, second))
+    if subject.clarity < CERTAIN:
+        upside_down = person_around(second, first, locate_pair(photo, nets.eye, second, first))
+        subject = max(subject, upside_down, key=lambda person: person.evidence)
+
+    search = _Search(photo, nets, min_face, everybody)
+    if subject.settled:
+        search.add(subject)
+    search.scan(_face_sizes(photo, min_face if everybody else max(min_face, subject.size / 2)))
     others = []
-    for person in find_people(photo, nets, min_face if everybody else max(min_face, subject.size / 2), everybody):
+    for person in search.people:
         if not subject.holds(person.centre, person.size):
             others.append(person)
-        elif subject.clarity < _CERTAIN and person.evidence > subject.evidence:
+        elif subject.clarity < CERTAIN and person.evidence > subject.evidence:
             subject = person
     return [subject, *others]
 
 
-def _prominence(photo: Photo, face: Person | mtcnn.Candidate) -> float:
-    """A face's size, halved where it lies a quarter of the frame from the centre."""
-    offset = face.centre - photo.centre
-    return face.size / (1 + 16 * ((offset.real / photo.width) ** 2 + (offset.imag / photo.height) ** 2))
+def is_bystander(photo: Photo, person: Person) -> bool:
+    """Whether a face is small and at the frame's edge. The top's middle is exempt: a standing subject's head is there."""
+    offset = person.centre - photo.centre
+    across = abs(offset.real) / photo.width
+    down = offset.imag / photo.height
+    if person.turn.imag:  # The photo lies on its side.
+        across, down = abs(down), (offset / (1j * person.turn)).real / photo.width
+    elif person.turn == -1:
+        down = -down
+    is_at_edge = across > 0.36 or down > 0.36 or (across > 0.25 and down < -0.36)
+    return is_at_edge and person.size < 0.3 * min(photo.width, photo.height)
 
 
-def _passes(photo: Photo, min_face: float) -> Iterator[tuple[list[float], complex]]:
-    """Yield face sizes and an orientation. Turned faces are rarer, so their search runs one step behind."""
+class _Search:
+    """The people found so far in a photo, the most prominent first."""
+
+    def __init__(self, photo: Photo, nets: Nets, min_face: float, everybody: bool) -> None:
+        self.people: list[Person] = []
+        self._photo = photo
+        self._nets = nets
+        self._min_face = min_face
+        self._everybody = everybody
+
+    def scan(self, sizes: list[float], together: int = 3) -> None:
+        """Run MTCNN on falling face sizes, the first few together. Turned faces are rarer, and come a step behind."""
+        if not sizes:
+            return
+        steps = [sizes[:together], *([size] for size in sizes[together:])]
+        self._run(steps[0], 1)
+        for index, step in enumerate(steps):
+            if index + 1 < len(steps):
+                self._run(steps[index + 1], 1)
+            for turn in _TURNS:
+                self._run(step, turn)
+
+    def may_miss_subject(self) -> bool:
+        """Whether the foremost face is in doubt, or lies so far out that a face which MTCNN missed would beat it."""
+        if not self.people:
+            return True
+        best = self.people[0]
+        is_face = best.settled or (best.score > CERTAIN and best.turn == 1)
+        return not is_face or self._prominence(best) < 0.4 * best.size
+
+    def add_pair(self, eyes: tuple[Eye, Eye] | None) -> None:
+        """Add the face round two eyes, if there are any."""
+        if eyes:
+            person = person_around(eyes[0].centre, eyes[1].centre, eyes)
+            if person.size >= self._min_face:
+                self.add(person)
+
+    def add(self, new: Person) -> None:
+        """Add a face, keeping the clearer view where it was already seen."""
+        same = [old for old in self.people if old.holds(new.centre, new.size) or new.holds(old.centre, old.size)]
+        if all(new.evidence > old.evidence for old in same):
+            others = [old for old in self.people if old not in same]
+            self.people = sorted([*others, new], key=self._prominence, reverse=True)
+
+    def _run(self, sizes: list[float], turn: complex) -> None:
+        if not self._is_worth_running(sizes[0], turn):
+            return
+        for proposal in mtcnn.propose(self._photo, self._nets, sizes, turn):
+            if any(seen.settled and seen.holds(proposal.centre, proposal.size) for seen in self.people):
+                continue
+            is_rival = self._could_be_wanted(proposal)
+            if not is_rival and proposal.score < LIKELY:
+                continue
+            if person := confirm(self._photo, self._nets, proposal, persist=is_rival):
+                self.add(person)
+
+    def _is_worth_running(self, size: float, turn: complex) -> bool:
+        if not self.people:
+            return True
+        best = self.people[0]
+        if turn == best.turn:
+            return self._everybody or self._prominence(best) < 1.2 * size
+        return not best.settled and size > best.size / 2
+
+    def _could_be_wanted(self, proposal: mtcnn.Proposal) -> bool:
+        if self._everybody or not self.people:
+            return True
+        return self._prominence(proposal) > 0.7 * self._prominence(self.people[0])
+
+    def _prominence(self, face: Person | mtcnn.Proposal) -> float:
+        """A face's size, halved where it lies a quarter of the frame from the centre."""
+        offset = face.centre - self._photo.centre
+        across = offset.real / self._photo.width
+        down = offset.imag / self._photo.height
+        return face.size / (1 + 16 * (across**2 + down**2))
+
+
+def _face_sizes(photo: Photo, min_face: float) -> list[float]:
     sizes = [0.8 * min(photo.width, photo.height)]
     while sizes[-1] * _SHRINK >= min_face:
         sizes.append(sizes[-1] * _SHRINK)
     if sizes[-1] > 1.15 * min_face:
         sizes.append(min_face)
-    steps = [sizes[:3], *([size] for size in sizes[3:])]
-    yield steps[0], 1
-    for index, step in enumerate(steps):
-        yield from ((finer, 1) for finer in steps[index + 1 : index + 2])
-        yield from ((step, turn) for turn in _TURNS)
-
-
-def _worth_searching(photo: Photo, best: Person, sizes: list[float], turn: complex, everybody: bool) -> bool:
-    if turn == best.turn:
-        return everybody or _prominence(photo, best) < 1.2 * sizes[0]
-    return not best.settled and sizes[0] > best.size / 2
-
-
-def _confirm(photo: Photo, nets: Nets, candidate: mtcnn.Candidate, persist: bool) -> Person | None:
-    """Return the candidate as a person if it is one. With `persist`, unclear eyes are sought in more places."""
-    face = mtcnn.inspect(photo, nets, candidate)
-    if face.score < 0.01 and candidate.score < _LIKELY:
-        return None
-
-    def view(right: complex, left: complex) -> Person:
-        eyes = locate_pair(photo, nets.eye, right, left, 0.16 * face.size)
-        return Person(face.centre, face.size, candidate.turn, face.score, eyes)
-
-    def fits(person: Person) -> bool:
-        distance = abs(person.eyes[0].centre - person.eyes[1].centre)
-        return 0.2 * face.size < distance < 0.7 * face.size and are_a_pair(*person.eyes)
-
-    best = view(face.right_eye, face.left_eye)
-    if persist and max(face.score, candidate.score) > _PLAUSIBLE:
-        axis = candidate.turn * face.size
-        for height in _EYE_LINES:
-            if best.settled:
-                break
-            middle = face.centre - 1j * height * axis
-            views = [view(middle - 0.2 * axis, middle + 0.2 * axis)]
-            if beside := _from_one_eye(max(best, *views, key=lambda person: person.evidence), candidate.turn):
-                views.append(view(*beside))
-            # Trying many places gives chance its chances, so only a beyond-doubt result may replace the first.
-            best = next((other for other in views if other.clarity > _CERTAIN and fits(other)), best)
-    convincing = fits(best) and best.clarity > (0.95 if face.size > 48 else _CERTAIN)  # Specks pass for tiny eyes.
-    return best if face.score > (_SURE if candidate.turn == 1 else 0.999) or convincing else None
-
-
-def _from_one_eye(person: Person, turn: complex) -> tuple[complex, complex] | None:
-    """Where just one eye is beyond doubt, guess both centres from it."""
-    doubted, clear = sorted(person.eyes, key=lambda eye: eye.confidence)
-    if not doubted.confidence < _CERTAIN < clear.confidence:
-        return None
-    along = turn * clear.width / WIDTH_PER_DISTANCE
-    return (clear.centre, clear.centre + along) if clear.side == "right" else (clear.centre - along, clear.centre)
-
-
-def _merged(people: list[Person], new: Person) -> list[Person]:
-    """Add a face, keeping the clearer view where it was already seen."""
-    same = [old for old in people if old.holds(new.centre, new.size) or new.holds(old.centre, old.size)]
-    if any(old.evidence >= new.evidence for old in same):
-        return people
-    return [*(old for old in people if old not in same), new]
-
-
-def _between(photo: Photo, nets: Nets, right: complex, left: complex) -> Person:
-    along = left - right
-    centre = (right + left) / 2 + 0.35j * along
-    return Person(centre, _SIZE_PER_DISTANCE * abs(along), 1, 1, locate_pair(photo, nets.eye, right, left))
+    return sizes

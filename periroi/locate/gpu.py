@@ -27,6 +27,7 @@ _OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
     "PRelu": lambda x, slope: functional.prelu(x, slope.flatten()),
     "Relu": torch.relu,
     "Add": torch.add,
+    "Mul": torch.mul,
     "MaxPool": lambda x, kernel_shape, strides, ceil_mode: functional.max_pool2d(
         x, kernel_shape, strides, ceil_mode=bool(ceil_mode)
     ),

@@ -18,7 +18,7 @@ from periroi.io.images import Pixels
 Net = Callable[[Pixels], np.ndarray]
 
 EYE_LOCATOR = Path(__file__).with_name("eye_locator.onnx")
-_GRAPH_VERSION = 1  # Raise this when convert.py builds other graphs.
+_GRAPH_VERSION = 2  # Raise this when convert.py builds other graphs.
 
 
 class Nets(NamedTuple):

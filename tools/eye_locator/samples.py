@@ -2,142 +2,300 @@
 
 import cmath
 import csv
-import zlib
+import math
+from collections import defaultdict
 from pathlib import Path
+from random import choice, choices, gauss, randrange, uniform
+from typing import NamedTuple
 
+import camera
 import cv2
+import decoys
+import eyeballs
 import numpy as np
 import occlusions
+import skimage.data
+from drawing import MIDDLE, Layout, chance
+from splits import held_out
 
 from periroi.geometry import Window
 from periroi.io.photos import Photo
 from periroi.locate.eyes import EYE_PIXELS, HEIGHT, WIDTH
 
-MIDDLE = complex(WIDTH - 1, HEIGHT - 1) / 2
-SET_SHARES = {"lfw": 0.76, "london": 0.14, "imm": 0.10}
-KIND_SHARES = {"near": 0.54, "far": 0.3, "mirrored": 0.05, "absent": 0.03, "turned": 0.02, "hidden": 0.05, "real": 0.01}
-NON_EYES = {"absent": 0.6, "turned": 0.3, "hidden": 0.1}
+SET_SHARES = {"lfw": 0.68, "london": 0.17, "imm": 0.1, "real-masks": 0.05}
+CLOSE_UP_SHARES = {"lfw": 0.5, "london": 0.33, "imm": 0.12, "real-masks": 0.05}  # LFW's eyes are small.
+LOOK_SHARES = {"plain": 0.6, "infrared": 0.26, "sharp": 0.08, "made up": 0.06}
+NON_EYE_SHARES = {
+    "face part": 0.31,
+    "whole face": 0.03,
+    "turned": 0.14,
+    "covered": 0.12,
+    "sunglasses": 0.05,
+    "picture": 0.17,
+    "cut-out": 0.07,
+    "diagram": 0.025,
+    "round object": 0.025,
+    "bowl": 0.03,
+    "animal": 0.03,
+}
+# Parts of a face that resemble an eye: their place from between the eyes and their width, in eye distances.
+FACE_PARTS = {
+    "mouth": (1.1j, 0.7),
+    "mouth's corner": (0.35 + 1.1j, 0.35),
+    "lower lip": (1.35j, 0.5),
+    "nose": (0.65j, 0.55),
+    "nostril": (0.16 + 0.72j, 0.2),
+    "nose's wing": (0.2 + 0.68j, 0.3),
+    "brow": (0.5 - 0.38j, 0.45),
+    "ear": (1.15 + 0.35j, 0.4),
+}
+# scikit-image's textures and objects that are free of copyright. Its cat and cup are kept for measuring.
+PICTURES = ("brick", "grass", "gravel", "coins", "clock", "rocket", "text", "cell", "retina", "hubble_deep_field")
 
 with open(Path(__file__).with_name("sunglasses.csv"), newline="") as _file:
     SUNGLASSES = {row["source"]: row["lenses"] for row in csv.DictReader(_file)}
 
 
-def held_out(source):
-    """Whether a photo shows one of the fifth of LFW's people that training never sees."""
-    name, person, _ = source.split("/")
-    return name == "lfw" and zlib.crc32(person.encode()) % 5 == 0
+class Sample(NamedTuple):
+    """A patch and what it shows. `landmarks` are the network's first seven outputs.
+
+    `weight` scales the sample's loss. It is lower for a far view, which only has to lead to a nearer one.
+    """
+
+    patch: np.ndarray
+    landmarks: list
+    visible: bool
+    mirrored: bool
+    weight: float
+
+
+def one_of(shares):
+    return choices(list(shares), list(shares.values()))[0]
+
+
+def load(path):
+    photo = Photo.from_bytes(path.read_bytes())
+    photo.decode_for(1)
+    return photo
 
 
 class Samples:
     """Draws patches from the training people or, with `validation`, from the held-out ones."""
 
     def __init__(self, data, labels, validation=False):
-        self.rng = np.random.default_rng(0)
-        self.faces = {}
+        self.pictures = [Photo.from_array(getattr(skimage.data, name)()) for name in PICTURES]
+        self.faces = defaultdict(list)
         with np.load(labels) as file:
             for source, eyes in zip(file["sources"], file["eyes"].astype(complex), strict=True):
-                if held_out(source) == validation:
-                    photo = Photo.from_bytes((data / source).read_bytes())
-                    photo.decode_for(1)
-                    self.faces.setdefault(SUNGLASSES.get(source, source.split("/")[0]), []).append((photo, eyes))
+                if held_out(source) == validation and (source.startswith("lfw/") or not validation):
+                    group = SUNGLASSES.get(source, source.split("/")[0])
+                    self.faces[group].append((load(data / source), eyes))
 
-    def batch(self, size, kinds=KIND_SHARES):
-        """Return patches, their nine targets, and the weight of each one's landmark loss."""
-        drawn = self.rng.choice(list(kinds), size, p=list(kinds.values()))
-        sets = self.rng.choice(list(SET_SHARES), size, p=list(SET_SHARES.values()))
-        patches, targets, weights = zip(*map(self.sample, drawn, sets), strict=True)
-        return np.array(patches), np.float32(targets), np.float32(weights)
+    def eye(self, look=None, view=None):
+        """Return an eye in a "near" window, a "far" one that barely shows it, or a close-up's "tight" frame."""
+        look = look or one_of(LOOK_SHARES)
+        view = view or one_of({"near": 0.54, "far": 0.26, "tight": 0.2})
+        far = view == "far" or (view == "tight" and chance(0.4))
+        mirrored = chance(0.12 if view == "near" else 0.35)
+        photo, eyes = self.face(one_of(CLOSE_UP_SHARES if view == "tight" else SET_SHARES))
+        side = randrange(2)
+        window = eye_window(eyes, side, far, mirrored, widest=1.3 if view == "tight" else 2.1)
+        patch, eye = self.dressed(*cut(photo, eyes[side], window), look)
 
-    def sample(self, kind, name):
-        rng = self.rng
-        photo, eyes = self.pick("opaque" if kind == "real" else name)
-        side = int(rng.integers(2))
-        outer, inner, iris, radius = eyes[side]
-        wide = kind == "far" or (kind != "near" and rng.random() < 0.4)
-        window = self.frame(eyes, side, kind, wide)
-        patch = photo.patch(window).astype(np.float32)
+        is_soft = abs(window.step) < 0.7
+        gently = chance(0.6 if is_soft or view == "tight" else 0.3)
+        patch = camera.expose(patch, eye.width, gently)
+        if view == "tight" or chance(0.45 if far else 0.2):
+            patch = camera.cut_to_frame(patch, camera.frame_round(eye.centre, eye.width, view == "tight"))
 
-        points = [window.from_photo(z) for z in (outer, inner, iris)]
-        eye, axis = MIDDLE + (points[0] + points[1]) / 2, points[1] - points[0]
-        if kind == "hidden":
-            self.hide(patch, eye, axis)
-        elif kind in ("near", "far") or (kind in ("absent", "turned") and abs(eye - MIDDLE) < WIDTH):
-            self.distract(patch, eye, axis, MIDDLE + points[2])
-        if rng.random() < (0.5 if wide else 0.12):
-            cut_to_frame(rng, patch, eye, abs(axis))
+        corners = (eye.inner, eye.outer) if mirrored else (eye.outer, eye.inner)
+        points = np.array([*corners, eye.iris]) - MIDDLE
+        landmarks = np.append(points.view(float), eye.radius) / EYE_PIXELS
+        return Sample(patch, landmarks, True, mirrored, 0.4 if far else 1.0)
 
-        if kind == "mirrored":
-            points[:2] = points[1::-1]
-        landmarks = np.array([*np.array(points, complex).view(float), radius.real / abs(window.step)]) / EYE_PIXELS
-        visible = kind in ("near", "far", "mirrored")
-        weight = visible * (0.4 if wide else 1) * EYE_PIXELS / abs(axis)
-        return degrade(rng, patch), [*landmarks, visible, kind == "mirrored"], weight
+    def non_eye(self, kind=None):
+        """Return a patch that shows no upright human eye."""
+        patch = camera.expose(self.decoy(kind or one_of(NON_EYE_SHARES)), EYE_PIXELS, gently=chance(0.5))
+        if chance(0.45):
+            frame = camera.frame_round(MIDDLE, EYE_PIXELS * uniform(0.8, 1.4), tight=chance(0.45))
+            patch = camera.cut_to_frame(patch, frame)
+        return as_non_eye(patch)
 
-    def pick(self, name):
-        faces = self.faces.get(name, self.faces["lfw"])
-        return faces[self.rng.integers(len(faces))]
-
-    def frame(self, eyes, side, kind, wide):
-        """Return a window near the ideal one or, if `wide`, anywhere that still shows the eye."""
-        rng = self.rng
-        centres, width = eyes[:, :2].mean(1), abs(eyes[side, 0] - eyes[side, 1])
-        if wide:
-            zoom, tilt, shift = np.exp(rng.uniform(-0.8, 0.8)), rng.normal(0, 0.22), rng.normal(0, 0.25, 2)
-        else:
-            zoom, tilt, shift = np.exp(rng.normal(0, 0.13)), rng.normal(0, 0.08), rng.normal(0, 0.09, 2)
+    def decoy(self, kind):
+        if kind == "picture":
+            return self.scene()
+        if kind == "round object":
+            return decoys.round_object(self.scene())
+        if kind == "bowl":
+            return decoys.bowl(self.scene())
+        if kind == "cut-out":
+            return decoys.cut_out([self.scene(), self.scene()])
+        if kind == "animal":
+            return decoys.animal_eye()
+        real_lenses = kind == "sunglasses" and chance(0.2)
+        photo, eyes = self.face("opaque" if real_lenses else one_of(CLOSE_UP_SHARES))
+        if kind == "face part":
+            return face_part(photo, eyes)
+        side = randrange(2)
+        window = eye_window(eyes, side, far=chance(0.25), mirrored=chance(0.3))
+        if kind == "whole face":
+            window = window._replace(step=window.step / abs(window.step) * distance(eyes) / uniform(4, 14))
+        patch, eye = cut(photo, eyes[side], window)
         if kind == "turned":
-            tilt = rng.choice([rng.uniform(1.3, 2 * np.pi - 1.3), rng.normal(np.pi, 0.2)])
-        elif kind == "absent":
-            tilt += rng.choice([0, 0, 1, 2, 3]) * np.pi / 2
-        step = cmath.rect(zoom * width / EYE_PIXELS, tilt + cmath.phase(centres[1] - centres[0]))
-        centre = centres[side] + step * EYE_PIXELS * complex(*shift.clip(-0.6, 0.6))
-        while kind == "absent" and abs(centres - centre).min() < width * max(1.05, zoom):
-            centre = centres[side] + width * complex(*rng.normal(0, rng.choice([1.2, 3]), 2))
-        return Window(centre, step, WIDTH, HEIGHT, (side == 1) != (kind == "mirrored"))
+            return self.turned(photo, eyes[side], window)
+        if kind == "diagram":
+            return decoys.diagram(eye)
+        if kind == "covered":
+            occlusions.cover(patch, eye, skin(photo, eyes, side, window), self.scene())
+        elif kind == "sunglasses" and not real_lenses:
+            occlusions.glasses(patch, eye, uniform(0.96, 1), self.scene())
+        if kind != "whole face" and chance(0.15):
+            occlusions.face_mask(patch, eye, self.scene())
+        return patch
+
+    def turned(self, photo, labels, window):
+        """Return an eye on its side or upside down."""
+        angle = choice([1, 2, 2, 3]) * math.pi / 2 + gauss(0, 0.15)
+        if chance(0.3):  # On its side, a part of the eye can pass for a whole one.
+            window = window._replace(step=window.step * uniform(0.35, 0.8))
+        patch, eye = cut(photo, labels, window._replace(step=window.step * cmath.rect(1, angle)))
+        if chance(0.15):
+            patch, _ = eyeballs.infrared(patch, eye, new_eyeball=False)
+        return patch
+
+    def dressed(self, patch, eye, look):
+        """Give an eye its look, and draw what leaves it in view, so that drawn shapes never mean a hidden eye."""
+        is_open = abs(eye.lids[4] - eye.lids[12]) > 0.2 * eye.width
+        new_eyeball = is_open and (look == "sharp" or (look == "infrared" and chance(0.6)))
+        if new_eyeball:
+            patch, eye = stretched(patch, eye, uniform(0.85, 1.55))
+        elif chance(0.2):
+            patch, eye = stretched(patch, eye, uniform(0.8, 1.25))
+        if look == "infrared":
+            patch, eye = eyeballs.infrared(patch, eye, new_eyeball)
+        elif new_eyeball:
+            eye = eyeballs.sharp(patch, eye)
+        elif chance(0.12):
+            eyeballs.reflection(patch, eye)
+        if look == "made up":
+            eyeballs.make_up(patch, eye)
+
+        if chance(0.07):
+            occlusions.glasses(patch, eye, uniform(0, 0.5), self.scene())
+        if chance(0.15 if look == "infrared" else 0.02):
+            occlusions.glare(patch, eye)
+        if chance(0.16):
+            occlusions.face_mask(patch, eye, self.scene())
+        if chance(0.05):
+            occlusions.cap(patch, eye, self.scene())
+        elif chance(0.06):
+            occlusions.fringe(patch, eye)
+        if look == "infrared":
+            patch = cv2.transform(patch, np.full((3, 3), 1 / 3))
+        return patch, eye
+
+    def face(self, group):
+        return choice(self.faces.get(group) or self.faces["lfw"])
 
     def scene(self):
-        """Return a patch of hair, skin, clothes or background."""
-        photo, eyes = self.pick("lfw")
-        return photo.patch(self.frame(eyes, 0, "absent", False)).astype(np.float32)
-
-    def hide(self, patch, eye, axis):
-        if self.rng.random() < 0.55:
-            occlusions.glasses(self.rng, patch, eye, axis, self.rng.uniform(0.96, 1), self.scene())
+        """Return a patch of an object or a texture, or of a photo turned so that no eye in it is upright."""
+        if chance(0.25):
+            photo = choice(self.pictures)
+            turn = choice([1, 1, cmath.rect(1, uniform(0, 6.3))])
         else:
-            occlusions.cover(self.rng, patch, eye, axis, self.scene())
-
-    def distract(self, patch, eye, axis, iris):
-        """Draw what leaves the eye in view, so that drawn shapes alone never mean a hidden eye."""
-        rng = self.rng
-        if rng.random() < 0.15:
-            occlusions.reflection(rng, patch, iris, axis)
-        if rng.random() < 0.07:
-            occlusions.glasses(rng, patch, eye, axis, rng.uniform(0, 0.55), self.scene())
-        if rng.random() < 0.15:
-            occlusions.face_mask(rng, patch, eye, axis, self.scene())
-        if rng.random() < 0.04:
-            occlusions.cover(rng, patch, eye - 1.6j * axis, axis, self.scene())
+            photo, _ = self.face(choice(["lfw", "real-masks"]))
+            turn = choice([1j, -1j, -1])
+        centre = photo.centre + complex(gauss(0, 0.22) * photo.width, gauss(0, 0.22) * photo.height)
+        scale = max(photo.width, photo.height) / WIDTH * math.exp(uniform(-2.3, 0.4))
+        patch = photo.patch(Window(centre, turn * scale, WIDTH, HEIGHT, chance(0.5))).astype(np.float32)
+        return 255 - patch if chance(0.15) else patch
 
 
-def cut_to_frame(rng, patch, eye, width):
-    """Repeat edges as a close-up's frame does. A corner can fall outside it."""
-    left, right = eye.real + width * rng.uniform(0.4, 1.7, 2) * (-1, 1)
-    top, bottom = eye.imag + width * rng.uniform(0.3, 1.3, 2) * (-1, 1)
-    patch[:] = patch[np.arange(HEIGHT).clip(int(top), int(bottom)).clip(0, HEIGHT - 1)]
-    patch[:] = patch[:, np.arange(WIDTH).clip(int(left), int(right)).clip(0, WIDTH - 1)]
+def as_non_eye(patch):
+    return Sample(patch, np.zeros(7), False, False, 1.0)
 
 
-def degrade(rng, patch):
-    """Vary focus, colour, lighting and noise. The network itself removes brightness and contrast."""
-    if rng.random() < 0.25:
-        patch = cv2.GaussianBlur(patch, (0, 0), rng.uniform(0.4, 1.6))
-    elif rng.random() < 0.2:
-        patch = cv2.addWeighted(patch, 2, cv2.GaussianBlur(patch, (0, 0), 1.2), -1, 0)
-    if rng.random() < 0.2:
-        patch = cv2.transform(patch, np.tile(rng.dirichlet((2, 2, 1)), (3, 1)))
-    patch = 255 * cv2.pow(np.maximum(patch, 1) / 255, np.exp(rng.normal(0, 0.3)))
-    light = np.exp(rng.normal(-0.1, 0.25) + rng.normal(0, 0.2, (2, 3, 1)) + rng.normal(0, 0.06, 3))
-    patch *= cv2.resize(np.float32(light), (WIDTH, HEIGHT))
-    if rng.random() < 0.3:
-        patch += rng.uniform(0, 5) * rng.standard_normal((HEIGHT, WIDTH, 1), np.float32)
-    return patch.clip(0, 255).astype(np.uint8)
+def seen_again(patch, landmarks):
+    """Return a non-eye that fooled the network, in other light, and often framed on the eye that it saw there."""
+    left, right = np.array(landmarks[:4], float).view(complex)
+    centre = MIDDLE + complex(gauss(0, 1.5), gauss(0, 1.5))
+    scale = math.exp(gauss(0.03, 0.1))
+    if chance(0.6):
+        centre += EYE_PIXELS * (left + right) / 2
+        scale /= min(max(abs(right - left), 0.5), 1.5)
+    matrix = cv2.getRotationMatrix2D((centre.real, centre.imag), gauss(0, 5), scale)
+    matrix[:, 2] += (MIDDLE - centre).real, (MIDDLE - centre).imag
+    moved = cv2.warpAffine(patch, matrix, (WIDTH, HEIGHT), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    if chance(0.5):
+        moved = cv2.flip(moved, 1)
+    return as_non_eye(camera.expose(moved.astype(np.float32), EYE_PIXELS, gently=True))
+
+
+def distance(eyes):
+    return abs(eyes[1, :2].mean() - eyes[0, :2].mean())
+
+
+def eye_window(eyes, side, far, mirrored, widest=2.1):
+    """Return a window near the ideal one or, if `far`, anywhere that still shows the eye."""
+    centres = (eyes[:, 0] + eyes[:, 1]) / 2
+    width = abs(eyes[side, 0] - eyes[side, 1])
+    if far:
+        zoom = math.exp(uniform(-0.95, math.log(widest)))
+        tilt = gauss(0, 0.22)
+        shift = complex(uniform(-0.6, 0.6), uniform(-0.5, 0.5)) * choice([0.5, 1])
+    else:
+        zoom = math.exp(gauss(0, 0.13))
+        tilt = gauss(0, choice([0.06, 0.06, 0.2]))
+        shift = complex(gauss(0, 0.09), gauss(0, 0.09))
+    step = cmath.rect(zoom * width / EYE_PIXELS, tilt + cmath.phase(centres[1] - centres[0]))
+    return Window(complex(centres[side] + step * EYE_PIXELS * shift), step, WIDTH, HEIGHT, (side == 1) != mirrored)
+
+
+def face_part(photo, eyes):
+    """Return a patch of a part of a face. An eye below it is cut off, as by the frame of a close-up of the brow."""
+    centres = (eyes[:, 0] + eyes[:, 1]) / 2
+    along = complex(centres[1] - centres[0])
+    while True:
+        if chance(0.8):
+            place, width = choice(list(FACE_PARTS.values()))
+        else:
+            place = complex(gauss(0, 0.8), gauss(0.4, 0.9))
+            width = 0.45
+        place = complex(choice([-1, 1]) * place.real + gauss(0, 0.05), place.imag + gauss(0, 0.06))
+        span = along * cmath.rect(width * math.exp(gauss(0, 0.3)), gauss(0, 0.12))  # As wide as the eye sought.
+        window = Window(complex(centres.mean() + along * place), span / EYE_PIXELS, WIDTH, HEIGHT, chance(0.5))
+        offsets = window.from_photo(centres) / EYE_PIXELS
+        if all((abs(offsets.real) > 1.05) | (abs(offsets.imag) > 0.85)):
+            turn = choice([1, 1, 1, 1, 1, 1, -1, 1j])
+            return photo.patch(window._replace(step=turn * window.step)).astype(np.float32)
+        lid = offsets.imag.min() - 0.13 * abs(along / span)
+        if lid > 0.1:
+            frame = 0, 0, WIDTH, MIDDLE.imag + EYE_PIXELS * uniform(0.05, lid)
+            return camera.cut_to_frame(photo.patch(window).astype(np.float32), frame)
+
+
+def cut(photo, labels, window):
+    """Return a window's patch, and the layout in it of an eye's labels."""
+    points = MIDDLE + window.from_photo(labels)
+    outer, inner, iris = points[:3].tolist()
+    layout = Layout(outer, inner, iris, float(labels[3].real) / abs(window.step), points[4:])
+    return photo.patch(window).astype(np.float32), layout
+
+
+def stretched(patch, eye, factor):
+    """Open an eye wider or narrow it, by stretching its patch upwards."""
+    shift = eye.centre.imag * (1 - factor)
+
+    def moved(point):
+        return point.real + 1j * (factor * point.imag + shift)
+
+    matrix = np.array([[1, 0, 0], [0, factor, shift]])
+    patch = cv2.warpAffine(patch, matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+    return patch, Layout(moved(eye.outer), moved(eye.inner), moved(eye.iris), eye.radius, moved(eye.lids))
+
+
+def skin(photo, eyes, side, window):
+    """Return a patch of the same face's cheek or forehead."""
+    along = complex(eyes[1, :2].mean() - eyes[0, :2].mean())
+    centre = complex(eyes[side, :2].mean()) + along * complex(gauss(0, 0.1), choice([0.5, 0.6, -0.7]))
+    return photo.patch(window._replace(centre=centre, step=window.step * uniform(0.3, 1))).astype(np.float32)

@@ -18,6 +18,7 @@ import numpy as np
 from periroi.geometry import SIDES, Window
 from periroi.io.photos import Photo
 from periroi.locate import mtcnn
+from periroi.locate.faces import find_people
 from periroi.locate.nets import load_nets
 
 DATA, WHEEL, OUT = map(Path, sys.argv[1:])
@@ -45,39 +46,61 @@ face_teacher, iris_teacher = teacher("face_landmark"), teacher("iris_landmark")
 
 
 def label_face(photo, face):
-    """Return for each eye its outer corner, inner corner, iris centre and iris radius."""
+    """Return the labels of a face's right and left eye."""
     turn = cmath.rect(1, cmath.phase(face.left_eye - face.right_eye))
     meshes = []
     for mirrored in (False, True):
         window = Window(face.centre, turn * face.size * 1.55 / 192, 192, 192, mirrored)
         corners = face_teacher(photo, window)[0][[[33, 133], [263, 362]]]
         meshes.append(corners[::-1] if mirrored else corners)
-    mesh = np.mean(meshes, 0)
-    turn = cmath.rect(1, cmath.phase(mesh[1].mean() - mesh[0].mean()))
+    return label_eyes(photo, np.mean(meshes, 0))
 
+
+def label_eyes(photo, rough_corners):
+    """Return for each eye its outer corner, inner corner, iris centre, iris radius and 16 points round the lids."""
+    turn = cmath.rect(1, cmath.phase(rough_corners[1].mean() - rough_corners[0].mean()))
     eyes = []
-    for side, corners in zip(SIDES, mesh, strict=True):
+    for side, corners in zip(SIDES, rough_corners, strict=True):
         views = []
         for tilt in (-0.08, 0.08):
             step = turn * cmath.rect(2.6 * abs(corners[0] - corners[1]) / 64, tilt)
             outline, iris = iris_teacher(photo, Window(corners.mean(), step, 64, 64, side == "left"))
-            views.append([outline[0], outline[8], iris[0], abs(iris[1:] - iris[0]).mean()])
+            lids = [*outline[:9], *outline[15:8:-1]]  # From the outer corner along the lower lid, and back above.
+            views.append([outline[0], outline[8], iris[0], abs(iris[1:] - iris[0]).mean(), *lids])
         eye = np.mean(views, 0)
         eye[:2] = 0.6 * eye[:2] + 0.4 * corners
         eyes.append(eye)
     return eyes
 
 
+def label_portrait(photo):
+    """Return the labels of the central face, in a list that is empty if there is none."""
+    nets = load_nets()
+    sizes = [photo.height * 0.8 * 0.707**level for level in range(5)]
+    faces = [mtcnn.inspect(photo, nets, proposal) for proposal in mtcnn.propose(photo, nets, sizes)]
+    faces = [face for face in faces if face.score > 0.7]
+    if not faces:
+        return []
+    face = min(faces, key=lambda face: abs(face.centre - photo.centre) / face.size)
+    if abs(face.centre - photo.centre) >= 0.5 * face.size + 10:
+        return []
+    return [label_face(photo, face)]
+
+
+def label_masked(photo):
+    """Return the labels of each clear face. A mask misleads the face teacher, so the shipped locator stands in."""
+    labels = []
+    for person in find_people(photo, load_nets(), min_face=40, everybody=True):
+        if person.settled and min(eye.width for eye in person.eyes) >= 9:
+            corners = np.array([[complex(*eye.outer), complex(*eye.inner)] for eye in person.eyes])
+            labels.append(label_eyes(photo, corners))
+    return labels
+
+
 def label_photo(source):
     photo = Photo.from_bytes((DATA / source).read_bytes())
     photo.decode_for(1)
-    nets, sizes = load_nets(), [photo.height * 0.8 * 0.707**level for level in range(5)]
-    faces = [mtcnn.inspect(photo, nets, candidate) for candidate in mtcnn.candidates(photo, nets, sizes)]
-    faces = [face for face in faces if face.score > 0.7]
-    if not faces:
-        return None
-    face = min(faces, key=lambda face: abs(face.centre - photo.centre) / face.size)
-    return label_face(photo, face) if abs(face.centre - photo.centre) < 0.5 * face.size + 10 else None
+    return label_masked(photo) if source.startswith("real-masks/") else label_portrait(photo)
 
 
 def shift_between(eyes, corners):
@@ -102,12 +125,12 @@ def annotations(name):
 
 
 def main():
-    paths = [*DATA.glob("lfw/*/*.jpg"), *DATA.glob("london/*[13579]/*.jpg"), *DATA.glob("imm/*[13579]/*.jpg")]
-    sources = sorted(path.relative_to(DATA).as_posix() for path in paths)
+    patterns = ("lfw/*/*.jpg", "london/*[13579]/*.jpg", "imm/*[13579]/*.jpg", "real-masks/*.jpg")
+    photos = sorted(path.relative_to(DATA).as_posix() for pattern in patterns for path in DATA.glob(pattern))
     with multiprocessing.Pool() as pool:
-        labels = dict(zip(sources, pool.map(label_photo, sources, 32), strict=True))
-    sources = [source for source in sources if labels[source] is not None]
-    taught = np.array([labels[source] for source in sources])
+        labels = pool.map(label_photo, photos, 32)
+    sources = [source for source, faces in zip(photos, labels, strict=True) for _ in faces]
+    taught = np.array([face for faces in labels for face in faces])
 
     annotated, shifts = {}, {}
     for name in CONVENTION:
@@ -124,7 +147,7 @@ def main():
         print(f"{name}: teachers' corner error on {len(rows)} training photos is {error:.2f}% of eye distance")
         eyes[rows, :, :2] = shifted(corners, convention - shifts[name])
     np.savez(OUT, sources=sources, eyes=eyes)
-    print(f"Labelled {len(sources)} of {len(paths)} photos")
+    print(f"Labelled {len(sources)} faces in {len(photos)} photos")
 
 
 if __name__ == "__main__":

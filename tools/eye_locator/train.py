@@ -1,70 +1,27 @@
 """Train the eye locator and write it as ONNX.
 
-Usage: python tools/eye_locator/train.py DATA LABELS.npz OUT.onnx STEPS
+Usage: python tools/eye_locator/train.py DATA LABELS.npz OUT.onnx MINUTES [--start LOCATOR.onnx]
 """
 
-import sys
+import argparse
+import random
 import time
+from collections import deque
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from samples import NON_EYES, Samples
-from torch import nn
+from network import Locator
+from samples import LOOK_SHARES, NON_EYE_SHARES, Samples, seen_again
 from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from periroi.locate.convert import Graph
-
-BATCH = 116
-HARD, HARD_FROM = 12, 48  # Each batch also gets the non-eyes that look most like eyes, out of a larger draw.
-NOISE_FLOOR = 16.0  # Added to a patch's variance, so that a flat patch is not stretched into noise.
-
-
-class Block(nn.Module):
-    """A 3x3 convolution that either halves the size or adds to its input."""
-
-    def __init__(self, inputs, outputs):
-        super().__init__()
-        self.residual = inputs == outputs
-        self.conv = nn.Conv2d(inputs, outputs, 3, 1 if self.residual else 2, 1, bias=False)
-        self.norm = nn.BatchNorm2d(outputs)
-
-    def forward(self, x):
-        y = self.norm(self.conv(x))
-        return functional.relu(y + x if self.residual else y)
-
-
-class Locator(nn.Module):
-    """Maps a patch to the outputs that periroi/locate/eyes.py describes."""
-
-    def __init__(self):
-        super().__init__()
-        widths = [3, 16, 32, 32, 64, 64, 96, 96]
-        self.blocks = nn.Sequential(*map(Block, widths, widths[1:]))
-        self.hidden = nn.Linear(96 * 3 * 4, 192)
-        self.head = nn.Linear(192, 9)
-        self.head.weight.data *= 0.1
-        self.head.bias.data = torch.tensor([-0.5, 0, 0.5, 0, 0, 0, 0.2, 1.5, -2.5])
-
-    def forward(self, patches):
-        x = functional.instance_norm(patches.permute(0, 3, 1, 2).float(), eps=NOISE_FLOOR)
-        x = self.blocks(x.contiguous(memory_format=torch.channels_last))
-        return self.head(functional.relu(self.hidden(x.flatten(1))))
-
-    def to_onnx(self):
-        def weights(layer):
-            return layer.weight.detach().numpy(), layer.bias.detach().numpy()
-
-        graph = Graph()
-        x = graph.add("InstanceNormalization", graph.input, np.ones(3), np.zeros(3), epsilon=NOISE_FLOOR)
-        for block in self.blocks:
-            conv = nn.utils.fuse_conv_bn_eval(block.conv, block.norm)
-            y = graph.add("Conv", x, *weights(conv), strides=conv.stride, pads=[1] * 4)
-            x = graph.add("Relu", graph.add("Add", y, x) if block.residual else y)
-        x = graph.add("Relu", graph.add("Gemm", graph.add("Flatten", x), *weights(self.hidden), transB=1))
-        graph.add("Gemm", x, *weights(self.head), transB=1)
-        return graph.to_bytes()
+# In each batch. A replay is a non-eye that lately fooled the network.
+EYES = 78
+NON_EYES = 36
+REPLAYS = 14
+FOOLED = -2  # The log-odds of an eye above which a non-eye is kept for replay.
 
 
 class Muon(torch.optim.Optimizer):
@@ -86,64 +43,122 @@ class Muon(torch.optim.Optimizer):
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view_as(weight), alpha=group["lr"])
 
 
-def errors(output, target):
+def stacked(samples):
+    """Return the samples' fields as tensors."""
+    patches, *labels = zip(*samples, strict=True)
+    return torch.from_numpy(np.array(patches)), *(torch.from_numpy(np.array(part, np.float32)) for part in labels)
+
+
+def point_errors(output, landmarks):
     """Return the distances of the two corners and the iris from their targets."""
-    return ((output[:, :6] - target[:, :6]).view(-1, 3, 2).square().sum(2) + 1e-5).sqrt()
+    return ((output[:, :6] - landmarks[:, :6]).view(-1, 3, 2).square().sum(2) + 1e-5).sqrt()
 
 
-def loss(output, target, weight):
-    landmarks = errors(output, target) @ torch.tensor([1, 1, 0.6]) + (output[:, 6] - target[:, 6]).abs()
-    visible, mirrored = functional.binary_cross_entropy_with_logits(output[:, 7:], target[:, 7:], reduction="none").T
-    return (weight * landmarks + 0.15 * visible + 0.08 * target[:, 7] * mirrored).mean()
+def eye_widths(landmarks):
+    return (landmarks[:, 2:4] - landmarks[:, :2]).norm(dim=1).clamp(min=0.1)
+
+
+def relative_errors(output, landmarks):
+    """Return the corners' error as a share of the eye's width, and the iris radius's as a share of itself."""
+    corner_error = point_errors(output, landmarks)[:, :2].mean(1) / eye_widths(landmarks)
+    radius_error = (output[:, 6] - landmarks[:, 6]).abs() / landmarks[:, 6].clamp(min=0.02)
+    return torch.stack([corner_error, radius_error], 1)
+
+
+def loss(output, landmarks, visible, mirrored, weight):
+    placing = point_errors(output, landmarks) @ torch.tensor([1, 1, 0.6])
+    placing = (placing + 1.5 * (output[:, 6] - landmarks[:, 6]).abs()) / eye_widths(landmarks)
+    seeing = functional.binary_cross_entropy_with_logits(output[:, 7], visible, reduction="none")
+    siding = functional.binary_cross_entropy_with_logits(output[:, 8], mirrored, reduction="none")
+    # An exponential distribution's likelihood, which is greatest where the prediction is the mean error.
+    log_errors = output[:, 9:].clamp(-5, 1)
+    foreseeing = (relative_errors(output.detach(), landmarks) / log_errors.exp() + log_errors).sum(1)
+    return (weight * (visible * (placing + 0.1 * siding + 0.04 * foreseeing) + 0.35 * seeing)).mean()
 
 
 @torch.no_grad()
-def hard_non_eyes(model, samples):
-    drawn = [*map(torch.from_numpy, samples.batch(HARD_FROM, NON_EYES))]
-    hardest = model(drawn[0])[:, 7].topk(HARD).indices
-    return [part[hardest] for part in drawn]
+def validate(model, groups):
+    """Describe, for each kind of held-out sample, the share accepted, and the eyes' errors and wrong sides."""
+    lines = []
+    for name, (patches, landmarks, visible, mirrored, _) in groups.items():
+        output = model(patches)
+        line = f"{name} {(output[:, 7] > 0).float().mean():.1%}"
+        if visible.all():
+            corner_error, radius_error = relative_errors(output, landmarks).mean(0)
+            wrong_side = ((output[:, 8] > 0) != (mirrored > 0)).float().mean()
+            line += f" (corners {corner_error:.2%}, radius {radius_error:.1%}, wrong side {wrong_side:.1%})"
+        lines.append(line)
+    return "; ".join(lines)
 
 
-@torch.no_grad()
-def validate(model, patches, target, weight):
-    output, visible = model(patches), target[:, 7] > 0
-    corner = errors(output, target)[:, :2].mean(1)[weight > 0.7].mean()
-    kept = output[:, 7] > 0
-    side = ((output[:, 8] > 0) == (target[:, 8] > 0))[visible].float().mean()
-    return (
-        f"corner error {corner:.2%} of eye width, eyes kept {kept[visible].float().mean():.1%}, "
-        f"non-eyes kept {kept[~visible].float().mean():.1%}, side right {side:.1%}"
-    )
+def validation_groups(samples):
+    groups = {look: stacked([samples.eye(look, "near") for _ in range(400)]) for look in LOOK_SHARES}
+    groups |= {view: stacked([samples.eye(view=view) for _ in range(400)]) for view in ("far", "tight")}
+    return groups | {kind: stacked([samples.non_eye(kind) for _ in range(200)]) for kind in NON_EYE_SHARES}
 
 
-def main(data, labels, out, steps):
-    torch.manual_seed(0)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
-    validation = [torch.from_numpy(part) for part in Samples(data, labels, validation=True).batch(4000)]
-    samples = Samples(data, labels)
-    model = Locator().to(memory_format=torch.channels_last)
+def optimizers_for(model):
     matrices = {*(block.conv.weight for block in model.blocks[1:]), model.hidden.weight}
-    optimizers = [
-        Muon([p for p in model.parameters() if p in matrices], lr=0.01, weight_decay=0.03),
+    return [
+        Muon([p for p in model.parameters() if p in matrices], lr=0.007, weight_decay=0.02),
         torch.optim.AdamW([p for p in model.parameters() if p not in matrices], lr=1e-3, weight_decay=0.01),
     ]
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 100, 1 - step / steps))
-        for optimizer in optimizers
-    ]
+
+
+def train(model, samples, validation, minutes, out):
+    """Train for a time, with a rate that falls to nothing, and write the running mean of the weights."""
+    optimizers = optimizers_for(model)
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.97), use_buffers=True).eval()
+    foolers = deque(maxlen=1500)
     start = time.monotonic()
-    for step in range(1, steps + 1):
-        parts = zip(map(torch.from_numpy, samples.batch(BATCH)), hard_non_eyes(model.eval(), samples), strict=True)
-        patches, target, weight = map(torch.cat, parts)
-        model.train().zero_grad()
-        loss(model(patches), target, weight).backward()
-        for stepper in (*optimizers, *schedules):
-            stepper.step()
-        if step % 500 == 0 or step == steps:
-            print(f"{step} ({time.monotonic() - start:.0f} s): {validate(model.eval(), *validation)}", flush=True)
-            out.write_bytes(model.to_onnx())
+    step = 0
+    progress = 0.0
+    while progress < 1:
+        batch = [samples.non_eye() for _ in range(NON_EYES)]
+        batch += [samples.eye() for _ in range(EYES)]
+        batch += [seen_again(*random.choice(foolers)) if foolers else samples.non_eye() for _ in range(REPLAYS)]
+        patches, *labels = stacked(batch)
+        model.zero_grad()
+        output = model(patches)
+        loss(output, *labels).backward()
+        answers = output[:NON_EYES].detach().numpy()
+        foolers.extend((batch[k].patch, answers[k]) for k in np.flatnonzero(answers[:, 7] > FOOLED))
+
+        step += 1
+        progress = (time.monotonic() - start) / (60 * minutes)
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * max(0, min(step / 100, 1 - progress))
+            optimizer.step()
+        if step % 8 == 0:
+            average.update_parameters(model)
+        if step % 1000 == 0 or progress >= 1:
+            print(f"Step {step}, {progress:.0%}: {validate(average, validation)}", flush=True)
+            out.write_bytes(average.module.to_onnx())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("data", "labels", "out"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("minutes", type=float)
+    parser.add_argument("--start", type=Path, help="a locator whose weights to start from")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    cv2.setNumThreads(1)
+    random.seed(0)
+    validation = validation_groups(Samples(options.data, options.labels, validation=True))
+    torch.manual_seed(options.seed)
+    random.seed(options.seed)
+    samples = Samples(options.data, options.labels)
+    model = Locator()
+    if options.start:
+        batch = [samples.eye() for _ in range(4 * EYES)] + [samples.non_eye() for _ in range(4 * NON_EYES)]
+        model.start_from(options.start, stacked(batch)[0])
+    train(model.to(memory_format=torch.channels_last), samples, validation, options.minutes, options.out)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]), int(sys.argv[4]))
+    main()

@@ -1,0 +1,89 @@
+"""Searches for two eyes side by side, where no face shows: a strip, or a face that a mask and the frame hide."""
+
+from collections.abc import Iterator
+
+from periroi.geometry import Eye
+from periroi.io.photos import Photo
+from periroi.locate.eyes import CLEAR, WIDTH_PER_DISTANCE, Guess, Sighting, are_a_pair, locate_pair, look, settle
+from periroi.locate.nets import Net
+
+_PAIRED = 0.9  # The confidence that both eyes need, as no face vouches for them.
+_SURER = 0.99  # And that one of them needs.
+_MOST_ROLL = 45
+_SHRINK = 0.45  # From one eye width to the next. A glance sees eyes of half to twice the width that it expects.
+_LEAST_WIDTH = 9
+_GLANCES = 48  # The most at one width.
+_LEADS = 4  # How many of them are followed up.
+
+
+def find_strip(photo: Photo, net: Net) -> tuple[Eye, Eye] | None:
+    """Return the two eyes that lie where a strip has them, at the cost of one look."""
+    half_distance = min(0.23 * photo.width, photo.height)
+    return _checked_pair(photo, net, photo.centre - half_distance, photo.centre + half_distance)
+
+
+def find_pair(photo: Photo, net: Net) -> tuple[Eye, Eye] | None:
+    """Return the largest pair of upright eyes. The search covers the frame for large ones, its middle for small."""
+    for width in _widths(photo):
+        glances = look(photo, net, _grid(photo, width))
+        for lead in _leads(glances):
+            side = "left" if lead.other_side_odds > 0 else "right"
+            [seen] = settle(photo, net, [Guess(side, lead.centre, max(lead.width, 1))])
+            if seen.confidence > CLEAR and (pair := with_partner(photo, net, seen)):
+                return pair
+    return None
+
+
+def with_partner(photo: Photo, net: Net, seen: Sighting) -> tuple[Eye, Eye] | None:
+    """Return an eye and its fellow, if the frame holds one on either side of it."""
+    left_corner, right_corner = sorted((seen.outer, seen.inner), key=lambda corner: corner.real)
+    # An eye's own tilt says only a little about the head's.
+    tilted = (right_corner - left_corner) / WIDTH_PER_DISTANCE
+    for along in (abs(tilted), tilted):
+        for right in (seen.centre, seen.centre - along):
+            middle = right + along / 2
+            has_room = photo.holds(middle - 0.45 * along) and photo.holds(middle + 0.45 * along)
+            if has_room and (pair := _checked_pair(photo, net, right, right + along)):
+                return pair
+    return None
+
+
+def _checked_pair(photo: Photo, net: Net, right: complex, left: complex) -> tuple[Eye, Eye] | None:
+    eyes = locate_pair(photo, net, right, left)
+    lower, higher = sorted(eye.confidence for eye in eyes)
+    are_clear = lower > _PAIRED and higher > _SURER
+    are_inside = all(photo.holds(eye.centre) for eye in eyes)
+    if are_clear and are_inside and are_a_pair(*eyes) and abs(eyes[0].roll) < _MOST_ROLL:
+        return eyes
+    return None
+
+
+def _widths(photo: Photo) -> Iterator[float]:
+    """Yield eye widths, from that of a face as wide as the frame to that of a head and shoulders."""
+    width = 0.2 * min(photo.width, 3 * photo.height)
+    while width >= max(_LEAST_WIDTH, 0.06 * min(photo.width, photo.height)):
+        yield width
+        width *= _SHRINK
+
+
+def _grid(photo: Photo, width: float) -> list[Guess]:
+    """Return guesses about an eye's width apart, nearest first to where a portrait has its eyes."""
+    columns = min(max(round(photo.width / (1.1 * width)), 1), 40)
+    rows = min(max(round(photo.height / (0.9 * width)), 1), 40)
+    places = [
+        complex((column + 0.5) * photo.width / columns, (row + 0.5) * photo.height / rows)
+        for column in range(columns)
+        for row in range(rows)
+    ]
+    likeliest = complex(0.5 * photo.width, 0.35 * photo.height)
+    places.sort(key=lambda place: abs(place - likeliest))
+    return [Guess("right", place, width) for place in places[:_GLANCES]]
+
+
+def _leads(glances: list[Sighting]) -> list[Sighting]:
+    """Return the most promising glances, one for each place."""
+    leads: list[Sighting] = []
+    for glance in sorted(glances, key=lambda glance: -glance.eye_odds):
+        if glance.confidence > 0.2 and all(abs(glance.centre - lead.centre) > lead.width / 2 for lead in leads):
+            leads.append(glance)
+    return leads[:_LEADS]
