@@ -109,8 +109,9 @@ def discard():
         ranked = np.array(measured)[np.argsort(predicted)]
         tenth = len(ranked) // 10
         print(
-            f"{name}: {len(ranked)} eyes, predicted {np.mean(predicted):.2%} of eye width, measured {ranked.mean():.2%}; "
-            f"without the worst tenth {ranked[:-tenth].mean():.2%}, and in it {ranked[-tenth:].mean():.2%}"
+            f"{name}: {len(ranked)} eyes, predicted {np.mean(predicted):.2%} of eye width, "
+            f"measured {ranked.mean():.2%}; without the worst tenth {ranked[:-tenth].mean():.2%}, "
+            f"and in it {ranked[-tenth:].mean():.2%}"
         )
 
 

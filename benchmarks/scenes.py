@@ -64,7 +64,7 @@ def masked(image, corners, rng):
 
 
 def tight_face(image, corners, rng):
-    """Return a face alone, 70 to 160 pixels wide and cut near the brows, and its corners. Some are tilted or blurred."""
+    """Return a face alone, 70 to 160 pixels wide and cut near the brows, and its corners. Some are blurred."""
     right, left = corners.mean(1)
     width = int(rng.uniform(70, 160))
     distance = width / rng.uniform(1.65, 2.5)

@@ -34,11 +34,12 @@ def with_bystander(subject, size=300):
 def test_one_call_gives_both_eyes_with_the_subjects_own_sides():
     right, left = periroi.find_eyes(ASTRONAUT)
     assert (right.eye.side, left.eye.side) == ("right", "left")
-    assert right.eye.outer < right.eye.inner < left.eye.inner < left.eye.outer
+    across = [right.eye.outer, right.eye.inner, left.eye.inner, left.eye.outer]
+    assert across == sorted(across)
     assert error(astronaut(), ASTRONAUT_CORNERS) < 0.07
     for crop in right, left:
         assert abs(complex(*crop.eye.iris) - crop.eye.centre) < 4
-        assert 0.15 < crop.eye.iris_radius / crop.eye.width < 0.28
+        assert crop.eye.iris_radius / crop.eye.width == pytest.approx(0.215, abs=0.065)
         assert np.array_equal(crop.pixels, periroi.cut_roi(astronaut(), crop.eye))
 
 
@@ -53,8 +54,8 @@ def test_turned_faces_are_found_and_cropped_upright(degrees):
 
 def test_a_small_face_in_a_large_photo_is_found():
     scene = np.full((1500, 2000, 3), 90, np.uint8)
-    scene[1100:1356, 200:456] = cv2.resize(astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
-    assert error(scene, ASTRONAUT_CORNERS / 2 + (200 + 1100j)) < 0.15
+    scene[1100:1356, 400:656] = cv2.resize(astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
+    assert error(scene, ASTRONAUT_CORNERS / 2 + (400 + 1100j)) < 0.15
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,8 @@ def test_bystanders_are_kept_without_the_subjects_labels():
         *[("0", "2", "eileen", "female", "pilot")] * 2,
         *[("1", "2", "", "", "")] * 2,
     ]
-    assert corners(table)[:2].real.min() > 300 > corners(table)[2:].real.max()
+    assert corners(table)[:2].real.min() > 300
+    assert corners(table)[2:].real.max() < 300
 
 
 def test_one_eye_gets_its_side_from_the_picture_even_against_its_name():

@@ -54,7 +54,8 @@ def test_the_gpu_path_gives_the_cpus_eyes(photos, monkeypatch):
 
 
 def test_calls_that_wait_share_a_batch_and_get_their_own_rows():
-    sizes, everybody_called = [], threading.Barrier(8)
+    sizes = []
+    everybody_called = threading.Barrier(8)
 
     def net(batch):
         sizes.append(len(batch))

@@ -20,7 +20,7 @@ from periroi.locate.hints import Hints
 from periroi.locate.lighting import adapted
 from periroi.locate.nets import Nets, load_nets
 from periroi.locate.people import Person
-from periroi.locate.subjects import find_close_up, find_subject
+from periroi.locate.subjects import find_expected_eye, find_subject
 from periroi.roi import Roi
 
 _TYPICAL_EYE = 1 / 20  # An eye's width in a head-and-shoulders portrait, as a share of the shorter side.
@@ -95,7 +95,7 @@ def find_eyes(
         PeriroiError: The file cannot be read, or an option is wrong.
     """
     roi = roi or Roi()
-    settings = CropSettings(roi, faces, min_face, min_confidence, input)
+    settings = CropSettings(roi=roi, faces=faces, min_face=min_face, min_confidence=min_confidence, input=input)
     nets = load_nets(device)
     try:
         if isinstance(image, str | os.PathLike):
@@ -172,7 +172,7 @@ def _annotated_eyes(photo: Photo, hints: Hints, roi: Roi, nets: Nets) -> list[Fo
 def _close_up_eyes(photo: Photo, named: Side | None, settings: CropSettings, nets: Nets) -> list[Found]:
     """Return the eye of an image that should show one. If it shows two, a named side chooses between them."""
     _decode_for_eye(photo, settings.roi, _TYPICAL_CLOSE_UP * photo.width)
-    seen = find_close_up(photo, adapted(nets, photo))
+    seen = find_expected_eye(photo, adapted(nets, photo))
     if isinstance(seen, CloseUp):
         return [_lone_eye(photo, seen, named, settings.min_confidence)]
     return [found for found in _eyes_of(photo, seen, settings) if named in (found.eye.side, None)]

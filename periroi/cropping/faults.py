@@ -7,7 +7,7 @@ from periroi.locate.eyes import Sighting
 
 MIN_EYE_WIDTH = 8  # In pixels, for a detected eye.
 _MIN_ANNOTATED_WIDTH = 3
-_MAX_RADIUS_ERROR = 0.12  # The expected error of a close-up's iris radius, as a share of it.
+_MAX_RADIUS_ERROR = 0.1  # The expected error of a close-up's iris radius, as a share of it.
 
 
 def annotated_fault(photo: Photo, eye: Eye) -> Rejected | None:

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from periroi.geometry import SIDES, Side
+from periroi.geometry import SIDES, Eye, Side
 from periroi.io.photos import Photo
 from periroi.locate.eyes import HOPELESS, Guess, Sighting, look, settle
-from periroi.locate.nets import Net
+from periroi.locate.lighting import adapted
+from periroi.locate.nets import Net, Nets
 
 # Where to look: an offset from the centre, in frames, and the eye's width as a share of the frame's.
 _CENTRAL = [(0j, 0.42), (0j, 0.85)]
@@ -13,19 +14,22 @@ _ELSEWHERE = [
     *((complex(x, y), 0.5) for x in (-0.22, 0.22) for y in (-0.18, 0.18)),
     *((complex(x, y), 0.25) for x in (-0.26, 0, 0.26) for y in (-0.25, 0, 0.25)),
 ]
-_UNVOUCHED = 2.0  # Taken off the log-odds of an eye that no face vouches for.
+_UNVOUCHED = 2.5  # Taken off the log-odds of an eye that no face vouches for.
+_SPECK = 2.0  # And off those of a small one, as an image has many small parts that might pass for an eye.
+_LARGE = 0.25  # The share of the frame's width from which an eye is not small.
 _CLEAR_SIDE = 3.0  # The log-odds from which the picture clearly shows a side.
 
 
 class CloseUp(NamedTuple):
-    """One eye, read as a right eye and as a left eye."""
+    """One eye, read as a right eye and as a left eye. `is_large` is whether it spans what a close-up's eye does."""
 
     as_right: Sighting
     as_left: Sighting
+    is_large: bool = True
 
     @property
     def left_odds(self) -> float:
-        """The log-odds that it is a left eye. The two readings cancel the net's bias towards the side that it expects."""
+        """The log-odds that it is a left eye. Two readings cancel the net's bias to the side it expects."""
         return (self.as_right.other_side_odds - self.as_left.other_side_odds) / 2
 
     @property
@@ -42,7 +46,15 @@ class CloseUp(NamedTuple):
             side = named
         reading = self.as_left if side == "left" else self.as_right
         eye_odds = (self.as_right.eye_odds + self.as_left.eye_odds) / 2 - _UNVOUCHED
+        if not self.is_large:
+            eye_odds -= _SPECK
         return reading._replace(eye_odds=eye_odds)
+
+
+def find_closeup(photo: Photo, nets: Nets, side: Side | None) -> list[Eye]:
+    """Return the one eye of an image that can show nothing else, such as a crop, however unclear it is."""
+    net = adapted(nets, photo).eye
+    return [find_any_eye(photo, net, find_central_eye(photo, net)).eye(side).to_eye()]
 
 
 def find_central_eye(photo: Photo, net: Net) -> CloseUp:
@@ -66,19 +78,15 @@ def _best(photo: Photo, net: Net, places: list[tuple[complex, float]], leads: in
     glances = sorted(look(photo, net, guesses), key=_merit, reverse=True)
     if glances[0].confidence < HOPELESS:
         return CloseUp(glances[0], _as_left(glances[0]))
-    settled = [settle(photo, net, [_closer(glance)])[0] for glance in glances[:leads]]
-    best = _closer(max(settled, key=_merit))
-    return CloseUp(*look(photo, net, [best._replace(side=side) for side in SIDES]))
+    settled = [settle(photo, net, [glance.next_guess()])[0] for glance in glances[:leads]]
+    best = max(settled, key=_merit).next_guess()
+    as_right, as_left = look(photo, net, [best._replace(side=side) for side in SIDES])
+    return CloseUp(as_right, as_left, is_large=as_right.width >= _LARGE * photo.width)
 
 
 def _merit(seen: Sighting) -> float:
     """Prefer the view that is both likelier an eye and surer of its corners."""
     return seen.confidence - seen.corner_error
-
-
-def _closer(seen: Sighting) -> Guess:
-    is_right = (seen.side == "right") == (seen.other_side_odds < 0)
-    return Guess("right" if is_right else "left", seen.centre, max(seen.width, 1))
 
 
 def _as_left(right: Sighting) -> Sighting:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from periroi.geometry import Eye, Side, Window, point, roll_between
+from periroi.geometry import Eye, Side, Window, opposite, point, roll_between
 from periroi.io.photos import Photo
 from periroi.locate.nets import Net
 
@@ -65,6 +65,11 @@ class Sighting(NamedTuple):
     @property
     def confidence(self) -> float:
         return probability(self.eye_odds)
+
+    def next_guess(self) -> Guess:
+        """Return a level view of this eye, as the side that it seems to be."""
+        side = opposite(self.side) if self.other_side_odds > 0 else self.side
+        return Guess(side, self.centre, max(self.width, 1))
 
     def to_eye(self, roll: float = 0.0) -> Eye:
         """Return the public record, at the precision that manifests store."""
@@ -152,7 +157,7 @@ def _worth_another_look(seen: Sighting, old: Guess, new: Guess) -> bool:
     confidence = seen.confidence
     if confidence < HOPELESS:
         return False
-    slack = 0.2 if confidence > CERTAIN else 0.12
+    slack = 0.2 if confidence > 0.95 else 0.12
     is_centred = abs(new.centre - old.centre) < slack * abs(new.axis)
     is_to_scale = abs(old.axis / new.axis - 1) < 1.25 * slack
     return not (is_centred and is_to_scale)

@@ -11,6 +11,7 @@ from periroi.locate.people import LIKELY, Person, confirm, person_around
 _SHRINK = 0.5**0.5  # From one pyramid level to the next.
 _TURNS = (1j, -1j, -1)
 _SMALL = 1 / 12  # Smaller faces, as a share of the shorter side, are slow to search for.
+_EDGE = 0.36  # How far from the centre, in frames, the edge begins.
 _STRIP = 1.9  # The ratio of width to height from which a photo is first tried as a strip.
 
 
@@ -55,15 +56,12 @@ def find_annotated(
 
 
 def is_bystander(photo: Photo, person: Person) -> bool:
-    """Whether a face is small and at the frame's edge. The top's middle is exempt: a standing subject's head is there."""
+    """Whether a face is small and at the frame's edge. A standing subject's head may be at the top's middle."""
     offset = person.centre - photo.centre
-    across = abs(offset.real) / photo.width
-    down = offset.imag / photo.height
-    if person.turn.imag:  # The photo lies on its side.
-        across, down = abs(down), (offset / (1j * person.turn)).real / photo.width
-    elif person.turn == -1:
-        down = -down
-    is_at_edge = across > 0.36 or down > 0.36 or (across > 0.25 and down < -0.36)
+    upright = complex(offset.real / photo.width, offset.imag / photo.height) / person.turn
+    across = abs(upright.real)
+    is_in_top_corner = upright.imag < -_EDGE and across > 0.25
+    is_at_edge = across > _EDGE or upright.imag > _EDGE or is_in_top_corner
     return is_at_edge and person.size < 0.3 * min(photo.width, photo.height)
 
 
@@ -94,7 +92,7 @@ class _Search:
         if not self.people:
             return True
         best = self.people[0]
-        is_face = best.settled or (best.score > CERTAIN and best.turn == 1)
+        is_face = best.is_upright or (best.score > CERTAIN and best.turn == 1)
         return not is_face or self._prominence(best) < 0.4 * best.size
 
     def add_pair(self, eyes: tuple[Eye, Eye] | None) -> None:
@@ -115,12 +113,14 @@ class _Search:
         if not self._is_worth_running(sizes[0], turn):
             return
         for proposal in mtcnn.propose(self._photo, self._nets, sizes, turn):
-            if any(seen.settled and seen.holds(proposal.centre, proposal.size) for seen in self.people):
+            known = [seen for seen in self.people if seen.holds(proposal.centre, proposal.size)]
+            if any(seen.settled for seen in known):
                 continue
             is_rival = self._could_be_wanted(proposal)
             if not is_rival and proposal.score < LIKELY:
                 continue
-            if person := confirm(self._photo, self._nets, proposal, persist=is_rival):
+            persist = is_rival and not any(seen.score > CERTAIN for seen in known)
+            if person := confirm(self._photo, self._nets, proposal, persist):
                 self.add(person)
 
     def _is_worth_running(self, size: float, turn: complex) -> bool:
@@ -129,7 +129,7 @@ class _Search:
         best = self.people[0]
         if turn == best.turn:
             return self._everybody or self._prominence(best) < 1.2 * size
-        return not best.settled and size > best.size / 2
+        return not best.is_upright and size > best.size / 2
 
     def _could_be_wanted(self, proposal: mtcnn.Proposal) -> bool:
         if self._everybody or not self.people:

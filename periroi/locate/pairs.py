@@ -27,8 +27,7 @@ def find_pair(photo: Photo, net: Net) -> tuple[Eye, Eye] | None:
     for width in _widths(photo):
         glances = look(photo, net, _grid(photo, width))
         for lead in _leads(glances):
-            side = "left" if lead.other_side_odds > 0 else "right"
-            [seen] = settle(photo, net, [Guess(side, lead.centre, max(lead.width, 1))])
+            [seen] = settle(photo, net, [lead.next_guess()])
             if seen.confidence > CLEAR and (pair := with_partner(photo, net, seen)):
                 return pair
     return None

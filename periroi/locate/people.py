@@ -16,6 +16,7 @@ from periroi.locate.nets import Nets
 
 LIKELY = 0.7  # The R-Net score from which a proposal is always inspected.
 _OBVIOUS = 0.99  # And from which its eyes are tried before O-Net, which costs more than they do.
+_CONVINCING = 0.95  # The confidence above which two eyes make a face.
 _SURE = 0.97  # The O-Net score above which an upright face needs no eyes.
 _SURE_TURNED = 0.999
 _PLAUSIBLE = 0.3  # The score of R-Net or O-Net that earns a proposal with unclear eyes a second look.
@@ -46,6 +47,12 @@ class Person:
         return self.clarity > needed and are_a_pair(*self.eyes)
 
     @cached_property
+    def is_upright(self) -> bool:
+        """Whether the face is surely the right way up, which one convincing eye shows."""
+        has_an_eye = max(eye.confidence for eye in self.eyes) > _CONVINCING
+        return self.settled or (self.score > _SURE and has_an_eye)
+
+    @cached_property
     def evidence(self) -> float:
         """The log-odds of the eyes and, at half weight, of the face."""
         odds = sum(_log_odds(eye.confidence) for eye in self.eyes) + _log_odds(self.score) / 2
@@ -74,7 +81,7 @@ def confirm(photo: Photo, nets: Nets, proposal: mtcnn.Proposal, persist: bool) -
     """Return the proposal as a person if it is one. With `persist`, unclear eyes are sought in more places."""
     if proposal.score > _OBVIOUS:
         person = _view(photo, nets, proposal.turn, mtcnn.typical_face(proposal))
-        if person.clarity > CERTAIN and person.eyes_fit:
+        if person.clarity > _CONVINCING and person.eyes_fit:
             return person
 
     face = mtcnn.inspect(photo, nets, proposal)
@@ -85,7 +92,7 @@ def confirm(photo: Photo, nets: Nets, proposal: mtcnn.Proposal, persist: bool) -
         person = _second_look(photo, nets, face, person)
 
     is_sure_face = face.score > (_SURE if proposal.turn == 1 else _SURE_TURNED)
-    needed = 0.95 if face.size > 48 else CERTAIN  # Specks pass for tiny eyes.
+    needed = _CONVINCING if face.size > 48 else CERTAIN  # Specks pass for tiny eyes.
     has_clear_eyes = person.clarity > needed and person.eyes_fit
     return person if is_sure_face or has_clear_eyes else None
 

@@ -14,10 +14,7 @@ def diagram(eye):
     background = choice([0, 0, 255, palette()])
     patch = np.zeros((HEIGHT, WIDTH, 3), np.float32) + background
     ink = 255 - background
-    if chance(0.5):
-        lids = eye.lids
-    else:
-        lids = blob(eye.centre, eye.axis, 0.5, uniform(0.13, 0.3))
+    lids = eye.lids if chance(0.5) else blob(eye.centre, eye.axis, 0.5, uniform(0.13, 0.3))
     if chance(0.25):
         paint(patch, strokes(lids, randint(1, 2), closed=True), ink)
         paint(patch, strokes(eye.iris + eye.radius * ROUND, closed=True), ink)

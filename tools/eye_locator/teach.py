@@ -42,7 +42,8 @@ def teacher(name):
 
 
 cv2.setNumThreads(1)
-face_teacher, iris_teacher = teacher("face_landmark"), teacher("iris_landmark")
+face_teacher = teacher("face_landmark")
+iris_teacher = teacher("iris_landmark")
 
 
 def label_face(photo, face):
@@ -132,7 +133,8 @@ def main():
     sources = [source for source, faces in zip(photos, labels, strict=True) for _ in faces]
     taught = np.array([face for faces in labels for face in faces])
 
-    annotated, shifts = {}, {}
+    annotated = {}
+    shifts = {}
     for name in CONVENTION:
         known = annotations(name)
         rows = [row for row, source in enumerate(sources) if source in known]
