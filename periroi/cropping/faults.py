@@ -7,7 +7,9 @@ from periroi.locate.eyes import Sighting
 
 MIN_EYE_WIDTH = 8  # In pixels, for a detected eye.
 _MIN_ANNOTATED_WIDTH = 3
-_MAX_RADIUS_ERROR = 0.1  # The expected error of a close-up's iris radius, as a share of it.
+# The expected error of a close-up's iris radius, as a share of it, by the number of corners outside the frame.
+_MAX_RADIUS_ERROR = (1, 0.1, 0.075)
+_MAY_BE_AN_EYE = 0.1  # Below this confidence, the place of the corners means nothing.
 
 
 def annotated_fault(photo: Photo, eye: Eye) -> Rejected | None:
@@ -23,11 +25,12 @@ def detected_fault(photo: Photo, eye: Eye, min_confidence: float) -> Rejected | 
 def close_up_fault(photo: Photo, seen: Sighting, min_confidence: float) -> Rejected | None:
     """Where the frame cuts off a corner, the iris alone gives the eye's size, so it must be beyond doubt."""
     eye = seen.to_eye()
-    is_whole = photo.holds(seen.outer) and photo.holds(seen.inner)
+    corners_outside = sum(not photo.holds(corner) for corner in (seen.outer, seen.inner))
+    is_size_doubtful = seen.radius_error > _MAX_RADIUS_ERROR[corners_outside] or eye.confidence < min_confidence
+    if corners_outside and is_size_doubtful and eye.confidence > min(min_confidence, _MAY_BE_AN_EYE):
+        return Rejected("corners_out_of_frame", "the frame cuts off the eye's corners, and its size is in doubt")
     if fault := _unclear(eye, min_confidence):
         return fault
-    if not is_whole and seen.radius_error > _MAX_RADIUS_ERROR:
-        return Rejected("corners_out_of_frame", "the frame cuts off the eye's corners, and its size is in doubt")
     return detected_fault(photo, eye, min_confidence)
 
 

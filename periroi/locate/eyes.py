@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from periroi.geometry import Eye, Side, Window, opposite, point, roll_between
+from periroi.geometry import Eye, Side, Window, opposite, point
 from periroi.io.photos import Photo
 from periroi.locate.nets import Net
 
@@ -85,6 +85,35 @@ class Sighting(NamedTuple):
         )
 
 
+class Pair(NamedTuple):
+    """A face's two eyes. `expected` is the line from the right to the left, as it was guessed."""
+
+    right: Sighting
+    left: Sighting
+    expected: complex
+
+    @property
+    def along(self) -> complex:
+        """The line from the right eye to the left, as it was seen."""
+        return self.left.centre - self.right.centre
+
+    @property
+    def clarity(self) -> float:
+        """The confidence of the less clear eye."""
+        return probability(min(self.right.eye_odds, self.left.eye_odds))
+
+    @property
+    def best_confidence(self) -> float:
+        return probability(max(self.right.eye_odds, self.left.eye_odds))
+
+    @property
+    def is_in_proportion(self) -> bool:
+        """Whether the eyes have the widths that their distance calls for."""
+        distance = abs(self.along)
+        narrower, wider = sorted((self.right.width, self.left.width))
+        return narrower > 0.25 * distance and wider < 0.75 * distance
+
+
 def probability(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
@@ -117,23 +146,12 @@ def settle(photo: Photo, net: Net, guesses: Sequence[Guess]) -> list[Sighting]:
     return sightings
 
 
-def locate_pair(photo: Photo, net: Net, right: complex, left: complex, least_width: float = 1) -> tuple[Eye, Eye]:
+def locate_pair(photo: Photo, net: Net, right: complex, left: complex, least_width: float = 1) -> Pair:
     """Locate a face's right and left eye from their rough centres."""
     along = left - right or 1
     axis = along / abs(along) * max(abs(along) * WIDTH_PER_DISTANCE, least_width)
     right_eye, left_eye = settle(photo, net, [Guess("right", right, axis), Guess("left", left, axis)])
-    if min(right_eye.confidence, left_eye.confidence) > 0.1:
-        roll = roll_between(right_eye.centre, left_eye.centre)
-    else:  # A hidden eye's landmarks mean nothing.
-        roll = roll_between(right, left)
-    return right_eye.to_eye(roll), left_eye.to_eye(roll)
-
-
-def are_a_pair(right: Eye, left: Eye) -> bool:
-    """Whether two eyes have the widths that their distance calls for."""
-    distance = abs(left.centre - right.centre)
-    narrower, wider = sorted((right.width, left.width))
-    return narrower > 0.25 * distance and wider < 0.75 * distance
+    return Pair(right_eye, left_eye, along)
 
 
 def _sighting(window: Window, output: list[float]) -> Sighting:

@@ -1,9 +1,8 @@
 """Searches a photo for faces, coarse to fine, and picks its subject."""
 
-from periroi.geometry import Eye
 from periroi.io.photos import Photo
 from periroi.locate import mtcnn
-from periroi.locate.eyes import CERTAIN, locate_pair
+from periroi.locate.eyes import CERTAIN, Pair, locate_pair
 from periroi.locate.nets import Nets
 from periroi.locate.pairs import find_pair, find_strip
 from periroi.locate.people import LIKELY, Person, confirm, person_around
@@ -37,9 +36,9 @@ def find_annotated(
 ) -> list[Person]:
     """As `find_people`, but the subject is at the annotated eye centres, in either order, detected or not."""
     first, second = sorted(centres, key=lambda centre: centre.real)
-    subject = person_around(first, second, locate_pair(photo, nets.eye, first, second))
-    if subject.clarity < CERTAIN:
-        upside_down = person_around(second, first, locate_pair(photo, nets.eye, second, first))
+    subject = person_around(locate_pair(photo, nets.eye, first, second))
+    if subject.pair.clarity < CERTAIN:
+        upside_down = person_around(locate_pair(photo, nets.eye, second, first))
         subject = max(subject, upside_down, key=lambda person: person.evidence)
 
     search = _Search(photo, nets, min_face, everybody)
@@ -50,7 +49,7 @@ def find_annotated(
     for person in search.people:
         if not subject.holds(person.centre, person.size):
             others.append(person)
-        elif subject.clarity < CERTAIN and person.evidence > subject.evidence:
+        elif subject.pair.clarity < CERTAIN and person.evidence > subject.evidence:
             subject = person
     return [subject, *others]
 
@@ -95,10 +94,10 @@ class _Search:
         is_face = best.is_upright or (best.score > CERTAIN and best.turn == 1)
         return not is_face or self._prominence(best) < 0.4 * best.size
 
-    def add_pair(self, eyes: tuple[Eye, Eye] | None) -> None:
+    def add_pair(self, pair: Pair | None) -> None:
         """Add the face round two eyes, if there are any."""
-        if eyes:
-            person = person_around(eyes[0].centre, eyes[1].centre, eyes)
+        if pair:
+            person = person_around(pair)
             if person.size >= self._min_face:
                 self.add(person)
 

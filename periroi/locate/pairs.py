@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from periroi.geometry import Eye
+from periroi.geometry import roll_between
 from periroi.io.photos import Photo
-from periroi.locate.eyes import CLEAR, WIDTH_PER_DISTANCE, Guess, Sighting, are_a_pair, locate_pair, look, settle
+from periroi.locate.eyes import CLEAR, WIDTH_PER_DISTANCE, Guess, Pair, Sighting, locate_pair, look, settle
 from periroi.locate.nets import Net
 
 _PAIRED = 0.9  # The confidence that both eyes need, as no face vouches for them.
@@ -16,13 +16,13 @@ _GLANCES = 48  # The most at one width.
 _LEADS = 4  # How many of them are followed up.
 
 
-def find_strip(photo: Photo, net: Net) -> tuple[Eye, Eye] | None:
+def find_strip(photo: Photo, net: Net) -> Pair | None:
     """Return the two eyes that lie where a strip has them, at the cost of one look."""
     half_distance = min(0.23 * photo.width, photo.height)
     return _checked_pair(photo, net, photo.centre - half_distance, photo.centre + half_distance)
 
 
-def find_pair(photo: Photo, net: Net) -> tuple[Eye, Eye] | None:
+def find_pair(photo: Photo, net: Net) -> Pair | None:
     """Return the largest pair of upright eyes. The search covers the frame for large ones, its middle for small."""
     for width in _widths(photo):
         glances = look(photo, net, _grid(photo, width))
@@ -33,7 +33,7 @@ def find_pair(photo: Photo, net: Net) -> tuple[Eye, Eye] | None:
     return None
 
 
-def with_partner(photo: Photo, net: Net, seen: Sighting) -> tuple[Eye, Eye] | None:
+def with_partner(photo: Photo, net: Net, seen: Sighting) -> Pair | None:
     """Return an eye and its fellow, if the frame holds one on either side of it."""
     left_corner, right_corner = sorted((seen.outer, seen.inner), key=lambda corner: corner.real)
     # An eye's own tilt says only a little about the head's.
@@ -47,13 +47,13 @@ def with_partner(photo: Photo, net: Net, seen: Sighting) -> tuple[Eye, Eye] | No
     return None
 
 
-def _checked_pair(photo: Photo, net: Net, right: complex, left: complex) -> tuple[Eye, Eye] | None:
-    eyes = locate_pair(photo, net, right, left)
-    lower, higher = sorted(eye.confidence for eye in eyes)
-    are_clear = lower > _PAIRED and higher > _SURER
-    are_inside = all(photo.holds(eye.centre) for eye in eyes)
-    if are_clear and are_inside and are_a_pair(*eyes) and abs(eyes[0].roll) < _MOST_ROLL:
-        return eyes
+def _checked_pair(photo: Photo, net: Net, right: complex, left: complex) -> Pair | None:
+    pair = locate_pair(photo, net, right, left)
+    are_clear = pair.clarity > _PAIRED and pair.best_confidence > _SURER
+    are_inside = photo.holds(pair.right.centre) and photo.holds(pair.left.centre)
+    is_level = abs(roll_between(pair.right.centre, pair.left.centre)) < _MOST_ROLL
+    if are_clear and are_inside and is_level and pair.is_in_proportion:
+        return pair._replace(expected=pair.along)
     return None
 
 

@@ -8,10 +8,10 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from periroi.geometry import Eye
+from periroi.geometry import Eye, roll_between
 from periroi.io.photos import Photo
 from periroi.locate import mtcnn
-from periroi.locate.eyes import CERTAIN, CLEAR, WIDTH_PER_DISTANCE, are_a_pair, locate_pair
+from periroi.locate.eyes import CERTAIN, CLEAR, WIDTH_PER_DISTANCE, Pair, Sighting, locate_pair
 from periroi.locate.nets import Nets
 
 LIKELY = 0.7  # The R-Net score from which a proposal is always inspected.
@@ -23,6 +23,9 @@ _PLAUSIBLE = 0.3  # The score of R-Net or O-Net that earns a proposal with uncle
 # That look tries these heights above the box's centre, in box sizes. A mask pulls MTCNN's box about.
 _EYE_LINES = (0.12, 0.32, -0.08)
 _SIZE_PER_DISTANCE = 2.5  # A typical face's size, in distances between its eyes.
+_SMALL_FACE = 120  # In pixels. Its eyes are about 20 wide.
+_BENEFIT = 1.5  # Added to the log-odds of a small face's eyes.
+_HIGHEST_STANDARD = 3.5  # The most that is taken off those of a large face's.
 
 
 @dataclass(frozen=True)
@@ -33,55 +36,67 @@ class Person:
     size: float
     turn: complex
     score: float
-    eyes: tuple[Eye, Eye]
+    pair: Pair
 
-    @property
-    def clarity(self) -> float:
-        """The confidence of the less clear eye."""
-        return min(eye.confidence for eye in self.eyes)
+    @cached_property
+    def eyes(self) -> tuple[Eye, Eye]:
+        """The right and left eye, each with its confidence in the light of the whole face."""
+        right, left, expected = self.pair
+        right = right._replace(eye_odds=self._odds_in_face(right, fellow=left))
+        left = left._replace(eye_odds=self._odds_in_face(left, fellow=self.pair.right))
+        # A hidden eye's landmarks mean nothing, so the face sets the level.
+        along = self.pair.along if min(right.eye_odds, left.eye_odds) > 0 else expected
+        roll = roll_between(0, along)
+        return right.to_eye(roll), left.to_eye(roll)
 
     @cached_property
     def settled(self) -> bool:
         """Whether no other view could be better. MTCNN also fires on faces that are the wrong way up."""
         needed = CLEAR if self.score > CERTAIN else CERTAIN
-        return self.clarity > needed and are_a_pair(*self.eyes)
+        return self.pair.clarity > needed and self.pair.is_in_proportion
 
     @cached_property
     def is_upright(self) -> bool:
         """Whether the face is surely the right way up, which one convincing eye shows."""
-        has_an_eye = max(eye.confidence for eye in self.eyes) > _CONVINCING
-        return self.settled or (self.score > _SURE and has_an_eye)
+        return self.settled or (self.score > _SURE and self.pair.best_confidence > _CONVINCING)
 
     @cached_property
     def evidence(self) -> float:
         """The log-odds of the eyes and, at half weight, of the face."""
-        odds = sum(_log_odds(eye.confidence) for eye in self.eyes) + _log_odds(self.score) / 2
-        return odds + 5 if are_a_pair(*self.eyes) else odds
+        odds = _log_odds(self.pair.clarity) + _log_odds(self.pair.best_confidence) + _log_odds(self.score) / 2
+        return odds + 5 if self.pair.is_in_proportion else odds
 
     @property
     def eyes_fit(self) -> bool:
         """Whether the eyes suit each other and the face's size."""
-        right, left = self.eyes
-        share = abs(left.centre - right.centre) / self.size
-        return share > 0.2 and share < 0.7 and are_a_pair(right, left)
+        share = abs(self.pair.along) / self.size
+        return share > 0.2 and share < 0.7 and self.pair.is_in_proportion
 
     def holds(self, centre: complex, size: float) -> bool:
         """Whether a box is another view of this face, or of a part of it."""
         return abs(centre - self.centre) < 0.45 * self.size and size < 2 * self.size
 
+    def _odds_in_face(self, eye: Sighting, fellow: Sighting) -> float:
+        """A small face's eyes are dim to the net, and get the benefit of the doubt.
 
-def person_around(right: complex, left: complex, eyes: tuple[Eye, Eye]) -> Person:
-    """Return the person whose face is known only by its eyes, which lie at about `right` and `left`."""
-    along = left - right
-    centre = (right + left) / 2 + 0.35j * along
-    return Person(centre, _SIZE_PER_DISTANCE * abs(along), turn=1, score=1, eyes=eyes)
+        In a large face with one plain eye, the other should be as plain. If it is not, it is likely a cover's shadow.
+        """
+        largeness = min(max(math.log2(self.size / _SMALL_FACE) / 0.7, 0), 1)
+        standard = min(max(fellow.eye_odds - 3, 0), _HIGHEST_STANDARD)
+        return eye.eye_odds + (1 - largeness) * _BENEFIT - largeness * standard
+
+
+def person_around(pair: Pair) -> Person:
+    """Return the person whose face is known only by its eyes."""
+    centre = (pair.right.centre + pair.left.centre) / 2 + 0.35j * pair.expected
+    return Person(centre, _SIZE_PER_DISTANCE * abs(pair.expected), turn=1, score=1, pair=pair)
 
 
 def confirm(photo: Photo, nets: Nets, proposal: mtcnn.Proposal, persist: bool) -> Person | None:
     """Return the proposal as a person if it is one. With `persist`, unclear eyes are sought in more places."""
     if proposal.score > _OBVIOUS:
         person = _view(photo, nets, proposal.turn, mtcnn.typical_face(proposal))
-        if person.clarity > _CONVINCING and person.eyes_fit:
+        if person.pair.clarity > _CONVINCING and person.eyes_fit:
             return person
 
     face = mtcnn.inspect(photo, nets, proposal)
@@ -93,13 +108,13 @@ def confirm(photo: Photo, nets: Nets, proposal: mtcnn.Proposal, persist: bool) -
 
     is_sure_face = face.score > (_SURE if proposal.turn == 1 else _SURE_TURNED)
     needed = _CONVINCING if face.size > 48 else CERTAIN  # Specks pass for tiny eyes.
-    has_clear_eyes = person.clarity > needed and person.eyes_fit
+    has_clear_eyes = person.pair.clarity > needed and person.eyes_fit
     return person if is_sure_face or has_clear_eyes else None
 
 
 def _view(photo: Photo, nets: Nets, turn: complex, face: mtcnn.Face) -> Person:
-    eyes = locate_pair(photo, nets.eye, face.right_eye, face.left_eye, least_width=0.16 * face.size)
-    return Person(face.centre, face.size, turn, face.score, eyes)
+    pair = locate_pair(photo, nets.eye, face.right_eye, face.left_eye, least_width=0.16 * face.size)
+    return Person(face.centre, face.size, turn, face.score, pair)
 
 
 def _second_look(photo: Photo, nets: Nets, face: mtcnn.Face, first: Person) -> Person:
@@ -117,14 +132,14 @@ def _second_look(photo: Photo, nets: Nets, face: mtcnn.Face, first: Person) -> P
         if centres := _from_one_eye(max(first, *views, key=lambda person: person.evidence)):
             views.append(view(*centres))
         for person in views:
-            if person.clarity > CERTAIN and person.eyes_fit:
+            if person.pair.clarity > CERTAIN and person.eyes_fit:
                 return person
     return first
 
 
 def _from_one_eye(person: Person) -> tuple[complex, complex] | None:
     """Where just one eye is certain, guess both centres from it."""
-    certain = [eye for eye in person.eyes if eye.confidence > CERTAIN]
+    certain = [eye for eye in (person.pair.right, person.pair.left) if eye.confidence > CERTAIN]
     if len(certain) != 1:
         return None
     [eye] = certain

@@ -52,8 +52,8 @@ def _plain_close_up(photo: Photo, nets: Nets, closeup: CloseUp) -> CloseUp | lis
     eye = closeup.eye()
     if eye.confidence < CLEAR or not closeup.is_large:
         return None
-    if eyes := with_partner(photo, nets.eye, eye):
-        return [person_around(eyes[0].centre, eyes[1].centre, eyes)]
+    if pair := with_partner(photo, nets.eye, eye):
+        return [person_around(pair)]
     return closeup
 
 

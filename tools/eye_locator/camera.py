@@ -11,9 +11,9 @@ from drawing import HEIGHT, WIDTH, chance, noise, rgb
 def frame_round(centre, width, tight):
     """Return the left, top, right and bottom of a photo's frame round an eye. A tight one can cut off corners."""
     if tight:
-        across = width * uniform(0.6, 1.5)
-        down = max(across * uniform(0.55, 0.95), 0.42 * width)
-        middle = centre + width * complex(gauss(0, 0.1), gauss(-0.03, 0.05))
+        across = width * choice([uniform(0.5, 0.95), uniform(0.7, 1.5)])
+        down = max(across * uniform(0.55, 0.95), 0.44 * width)
+        middle = centre + width * complex(gauss(0, 0.08), gauss(-0.04, 0.04))
         return middle.real - across / 2, middle.imag - down / 2, middle.real + across / 2, middle.imag + down / 2
     return (
         centre.real - width * uniform(0.4, 1.8),

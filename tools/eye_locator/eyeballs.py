@@ -32,12 +32,14 @@ def infrared(patch, eye, new_eyeball):
 
     distances = abs(GRID - complex(eye.iris))
     tone = min(sclera * uniform(0.4, 0.92), skin)
-    iris = tone * (1 + uniform(0, 0.1) * noise(uniform(1, 2.5)))
+    iris = tone * (1 + choice([0.02, 0.08, 0.18]) * uniform(0, 1) * noise(uniform(1, 3)))
+    if chance(0.3):  # The zone round the pupil can be darker or paler than the rest.
+        iris *= 1 + uniform(-0.25, 0.2) * inside(distances, eye.radius * uniform(0.5, 0.8), 2)
     iris *= 1 - uniform(-0.1, 0.3) * np.minimum(distances / eye.radius, 1) ** 3
-    seen = 1 if chance(0.15) else opening  # Wide-open lids clear the whole iris.
+    seen = 1 if chance(0.25) else opening  # Wide-open lids clear the whole iris.
     paint(plane, inside(distances, eye.radius, uniform(1, 2.2)) * seen, iris)
     pupil_centre = eye.iris + eye.radius * complex(gauss(0, 0.04), gauss(0, 0.04))
-    pupil_radius = eye.radius * uniform(0.18, 0.7)
+    pupil_radius = eye.radius * uniform(0.15, 0.7)
     pupil = uniform(170, 255) if chance(0.04) else tone * uniform(0, 0.45)  # A lamp on the lens's axis lights it up.
     paint(plane, disc(pupil_centre, pupil_radius) * seen, pupil)
     _lamps(plane, pupil_centre, pupil_radius, eye.radius)
@@ -91,7 +93,7 @@ def reflection(patch, eye):
 def _looking_elsewhere(eye):
     reach = choice([0.05, 0.3])
     gaze = eye.axis * complex(uniform(-reach, reach), gauss(0, 0.025))
-    return eye._replace(iris=eye.lids.mean() - 0.02j * eye.axis + gaze, radius=eye.radius * uniform(0.88, 1.15))
+    return eye._replace(iris=eye.lids.mean() - 0.02j * eye.axis + gaze, radius=eye.radius * uniform(0.82, 1.28))
 
 
 def _roundness(eye):

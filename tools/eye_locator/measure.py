@@ -13,6 +13,7 @@ from splits import held_out
 
 from periroi.locate.eyes import locate_pair
 from periroi.locate.nets import load_nets
+from periroi.locate.people import person_around
 
 THRESHOLDS = (0.1, 0.3, 0.5, 0.8, 0.95)
 ELSEWHERE = (1.2j, 1.8j, -1.2j, 1 + 1.5j)  # The mouth, chin, hair and background, in eye distances.
@@ -34,7 +35,8 @@ def main(data, labels):
             "Mouth, chin, hair and background": centres + (centres[1] - centres[0]) * ELSEWHERE[number % 4],
         }
         for kind, (right, left) in starts.items():
-            confidences[kind] += [eye.confidence for eye in locate_pair(photo, net, complex(right), complex(left))]
+            person = person_around(locate_pair(photo, net, complex(right), complex(left)))
+            confidences[kind] += [eye.confidence for eye in person.eyes]
 
     print("| Eyes | Count |", " | ".join(map(str, THRESHOLDS)), "|")
     for kind, values in sorted(confidences.items()):

@@ -43,20 +43,28 @@ def cloth(scene):
 
 
 def cover(patch, eye, skin, scene):
-    """Hide the eye behind skin, cloth, another picture, or its own blur."""
+    """Hide the eye behind skin, cloth, another picture, its own blur, or a smear of what surrounds it."""
     centre = eye.at(gauss(0, 0.06), gauss(-0.03, 0.05))
-    half_width = uniform(0.62, choice([0.9, 2.5]))
-    half_height = uniform(0.32, choice([0.55, 1.2]))
-    mask = area(blob(centre, eye.axis, half_width, half_height))
+    half_width = uniform(0.58, choice([0.9, 0.9, 2.5]))
+    half_height = uniform(0.28, choice([0.5, 0.5, 1.2]))
+    if chance(0.3):
+        shape = centre + eye.axis * (half_width * np.array([-1, 1, 1, -1]) + half_height * np.array([-1j, -1j, 1j, 1j]))
+    else:
+        shape = blob(centre, eye.axis, half_width, half_height)
+    mask = area(shape)
     if chance(0.4):
         mask = np.maximum(soften(mask, uniform(0.6, 3)), area(eye.lids))
-    material = choice(["skin", "skin", "skin", "cloth", "cloth", "scene", "blur"])
+    material = choice(["skin", "skin", "skin", "cloth", "cloth", "scene", "blur", "surround"])
     if material == "skin":
         fill = skin
     elif material == "cloth":
         fill = cloth(scene)
     elif material == "scene":
         fill = scene
+    elif material == "surround":
+        outside = 1.00001 - mask
+        reach = eye.width * uniform(0.08, 0.3)
+        fill = soften(patch * rgb(outside), reach) / rgb(soften(outside, reach))
     else:
         fill = cv2.blur(patch, (int(eye.width) + 1,) * 2)
     paint(patch, mask, fill)

@@ -24,12 +24,12 @@ from periroi.locate.eyes import EYE_PIXELS, HEIGHT, WIDTH
 
 SET_SHARES = {"lfw": 0.68, "london": 0.17, "imm": 0.1, "real-masks": 0.05}
 CLOSE_UP_SHARES = {"lfw": 0.5, "london": 0.33, "imm": 0.12, "real-masks": 0.05}  # LFW's eyes are small.
-LOOK_SHARES = {"plain": 0.6, "infrared": 0.26, "sharp": 0.08, "made up": 0.06}
+LOOK_SHARES = {"plain": 0.64, "infrared": 0.22, "sharp": 0.08, "made up": 0.06}
 NON_EYE_SHARES = {
-    "face part": 0.31,
+    "face part": 0.27,
     "whole face": 0.03,
-    "turned": 0.14,
-    "covered": 0.12,
+    "turned": 0.12,
+    "covered": 0.18,
     "sunglasses": 0.05,
     "picture": 0.17,
     "cut-out": 0.07,
@@ -93,8 +93,8 @@ class Samples:
 
     def eye(self, look=None, view=None):
         """Return an eye in a "near" window, a "far" one that barely shows it, or a close-up's "tight" frame."""
-        look = look or one_of(LOOK_SHARES)
         view = view or one_of({"near": 0.54, "far": 0.26, "tight": 0.2})
+        look = look or ("infrared" if view == "tight" and chance(0.3) else one_of(LOOK_SHARES))
         far = view == "far" or (view == "tight" and chance(0.4))
         mirrored = chance(0.12 if view == "near" else 0.35)
         photo, eyes = self.face(one_of(CLOSE_UP_SHARES if view == "tight" else SET_SHARES))
@@ -115,8 +115,9 @@ class Samples:
 
     def non_eye(self, kind=None):
         """Return a patch that shows no upright human eye."""
-        patch = camera.expose(self.decoy(kind or one_of(NON_EYE_SHARES)), EYE_PIXELS, gently=chance(0.5))
-        if chance(0.45):
+        kind = kind or one_of(NON_EYE_SHARES)
+        patch = camera.expose(self.decoy(kind), EYE_PIXELS, gently=chance(0.6))
+        if chance(0.12 if kind in ("covered", "sunglasses") else 0.45):
             frame = camera.frame_round(MIDDLE, EYE_PIXELS * uniform(0.8, 1.4), tight=chance(0.45))
             patch = camera.cut_to_frame(patch, frame)
         return as_non_eye(patch)
@@ -140,6 +141,9 @@ class Samples:
         window = eye_window(eyes, side, far=chance(0.25), mirrored=chance(0.3))
         if kind == "whole face":
             window = window._replace(step=window.step / abs(window.step) * distance(eyes) / uniform(4, 14))
+        elif kind == "covered" and chance(0.45):  # From a cover, the network drifts to its edges and to the brow.
+            drift = EYE_PIXELS * complex(gauss(0, 0.2), uniform(-0.85, 0.1))
+            window = window._replace(centre=window.to_photo(drift), step=window.step * uniform(0.6, 1.1))
         patch, eye = cut(photo, eyes[side], window)
         if kind == "turned":
             return self.turned(photo, eyes[side], window)
@@ -295,7 +299,9 @@ def stretched(patch, eye, factor):
 
 
 def skin(photo, eyes, side, window):
-    """Return a patch of the same face's cheek or forehead."""
+    """Return a patch of the same face's cheek or forehead, which can take in a bit of brow, hair, nose or lip."""
     along = complex(eyes[1, :2].mean() - eyes[0, :2].mean())
-    centre = complex(eyes[side, :2].mean()) + along * complex(gauss(0, 0.1), choice([0.5, 0.6, -0.7]))
-    return photo.patch(window._replace(centre=centre, step=window.step * uniform(0.3, 1))).astype(np.float32)
+    centre = complex(eyes[side, :2].mean()) + along * complex(gauss(0, 0.2), choice([-1, 1]) * uniform(0.42, 0.9))
+    return photo.patch(window._replace(centre=centre, step=window.step * choice([1, uniform(0.3, 1)]))).astype(
+        np.float32
+    )

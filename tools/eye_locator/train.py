@@ -67,7 +67,7 @@ def relative_errors(output, landmarks):
 
 def loss(output, landmarks, visible, mirrored, weight):
     placing = point_errors(output, landmarks) @ torch.tensor([1, 1, 0.6])
-    placing = (placing + 1.5 * (output[:, 6] - landmarks[:, 6]).abs()) / eye_widths(landmarks)
+    placing = (placing + 2.5 * (output[:, 6] - landmarks[:, 6]).abs()) / eye_widths(landmarks)
     seeing = functional.binary_cross_entropy_with_logits(output[:, 7], visible, reduction="none")
     siding = functional.binary_cross_entropy_with_logits(output[:, 8], mirrored, reduction="none")
     # An exponential distribution's likelihood, which is greatest where the prediction is the mean error.
@@ -100,7 +100,7 @@ def validation_groups(samples):
 def optimizers_for(model):
     matrices = {*(block.conv.weight for block in model.blocks[1:]), model.hidden.weight}
     return [
-        Muon([p for p in model.parameters() if p in matrices], lr=0.007, weight_decay=0.02),
+        Muon([p for p in model.parameters() if p in matrices], lr=0.006, weight_decay=0.02),
         torch.optim.AdamW([p for p in model.parameters() if p not in matrices], lr=1e-3, weight_decay=0.01),
     ]
 
