@@ -1,7 +1,8 @@
 from .checking.check import CheckSummary as CheckSummary, check as check
 from .checking.findings import Finding as Finding
-from .cropping.crop import CropSummary as CropSummary, crop as crop
+from .cropping.crop import crop as crop
 from .cropping.eyes import EyeCrop as EyeCrop, find_eyes as find_eyes
+from .cropping.summary import CropSummary as CropSummary
 from .errors import PeriroiError as PeriroiError
 from .evaluation.ablation import AblationSummary as AblationSummary, Variant as Variant, ablate as ablate
 from .evaluation.evaluate import EvaluationSummary as EvaluationSummary, evaluate as evaluate

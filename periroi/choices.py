@@ -6,13 +6,13 @@ from periroi.errors import PeriroiError
 
 REFERENCES = ("corners", "iris", "iris-width", "corners-iris-y")
 LAYOUTS = ("frgc", "ubipr", "ubiris", "lfw", "celeba", "vggface2", "utkface", "folders", "flat")
-INPUTS = ("auto", "faces", "eyes")
+INPUTS = ("auto", "faces", "eyes", "crops")
 FACES = ("subject", "all")
 WORLDS = ("open", "closed")
 CLASSES = ("eye", "person")
 SCORE_EXPORTS = ("main", "all", "none")
 RECIPES = ("default", "paper")
-IMAGES = (*INPUTS, "crops")
+IMAGES = INPUTS[1:]
 FMR = 0.01
 MIN_CONFIDENCE = 0.5
 MIN_FACE = 20

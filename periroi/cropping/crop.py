@@ -1,23 +1,27 @@
 """The `crop` command: read the source, then locate, cut and record each photo's eyes."""
 
+import dataclasses
 import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from periroi.choices import LAYOUTS, MANIFESTS, MIN_CONFIDENCE, MIN_FACE, check_choice
 from periroi.compute.parallel import FEW, check_workers, map_here, map_processes
+from periroi.cropping.backlog import Backlog
+from periroi.cropping.earlier import Earlier
 from periroi.cropping.job import Cropper, Job, PhotoResult, crashed
 from periroi.cropping.ledger import open_ledger
 from periroi.cropping.publish import publish
-from periroi.cropping.reruns import Backlog, claim_dataset, first_locator
 from periroi.cropping.settings import CropSettings
-from periroi.data.folder import CROPS, MANIFEST, DataSetRecord, DataSetSettings, dataset_folder, read_record
-from periroi.datasets.source import Source, open_source
+from periroi.cropping.summary import CropSummary
+from periroi.cropping.survey import scaled, survey
+from periroi.data.folder import CROPS, MANIFEST, DataSetRecord, DataSetSettings, Survey, dataset_folder
+from periroi.datasets.patterns import pattern_for
+from periroi.datasets.source import Source, open_source, with_eyes_paired
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath, file_hash
 from periroi.io.records import versions_of
@@ -27,40 +31,14 @@ from periroi.roi import Roi
 Progress = Callable[[int, int], object]
 
 
-@dataclass(frozen=True)
-class CropSummary:
-    """What `crop` did.
-
-    Of the `photos` found, `cropped` gave at least one of the `eyes`, and `processed` were read in
-    this run. `rejected` counts the rows of rejected.csv by reason. `unused_labels` and
-    `unused_landmarks` are table rows that fit no photo; `unlabelled` are subjects or photos that no
-    row of the labels fits.
-    """
-
-    name: str
-    folder: Path
-    manifest: Path
-    layout: str
-    photos: int
-    processed: int
-    cropped: int
-    eyes: int
-    subjects: int
-    first_subjects: list[str]
-    rejected: dict[str, int]
-    unused_labels: list[str]
-    unlabelled: list[str]
-    unused_landmarks: list[str]
-    seconds: float
-
-
 def crop(
     source: AnyPath,
     *,
     name: str | None = None,
     manifests: AnyPath = MANIFESTS,
     layout: str | None = None,
-    input: str | None = None,
+    pattern: str | None = None,
+    input: str | None = "auto",
     population: str | None = None,
     labels: AnyPath | None = None,
     landmarks: AnyPath | None = None,
@@ -84,12 +62,13 @@ def crop(
         name: The data set's name, by default the source's.
         manifests: The folder that holds the data sets.
         layout: How the photos lie, such as "folders" or "frgc". By default it is recognised.
-        input: What the images show: "faces" or "eyes". The default is the layout's.
+        pattern: Reads labels from each path below the source, as "{session}/p{subject}_*" does.
+        input: What the images show: "faces", single "eyes", or ready-made "crops". "auto" tells from a sample.
         population: Whose subject ids these are. The default is the layout's, or else the source folder's name.
         labels: A table to join by subject or by file name.
         landmarks: A table of eye corners to use instead of detection.
         reference: What sets the region's centre and scale; see `Roi`.
-        extent: The region's (width, height); see `Roi`.
+        extent: The region's (width, height); see `Roi`. For single eyes the default is one that their frames fill.
         size: The crop's (width, height) in pixels; see `Roi`.
         level: Whether to make the line between the two eyes horizontal.
         faces: Whose eyes to crop: the "subject"'s, or "all" that are seen.
@@ -98,7 +77,7 @@ def crop(
         device: Where the nets run: "cpu", "cuda" or "cuda:N".
         workers: The cores to use, by default all.
         scheduler: The address of a Dask cluster to crop on, which shares this file system.
-        force: Replace a data set that was edited, or made with other settings.
+        force: Replace a data set that was edited or made with other settings, or remove many photos' rows.
         progress: Is called with the number of photos done, and their total.
 
     Raises:
@@ -115,66 +94,97 @@ def crop(
         check_choice("layout", layout, LAYOUTS)
 
     with reporting_io():
-        # Read all that is known before any photo is opened.
-        photos = open_source(Path(source), layout)
+        # Read the names and the tables.
+        earlier = Earlier.at(folder)
+        photos = open_source(Path(source), layout, pattern, earlier.rows)
         _check_apart(photos, folder)
-        photos = photos._replace(population=population or photos.population)
+        population, is_stated = (population, True) if population else earlier.population(photos)
+        photos = photos._replace(population=population)
         photos, unused_labels, unlabelled, unused_landmarks = _join_tables(photos, labels, landmarks)
-        roi = _roi(photos, reference, extent, size, level)
-        settings = CropSettings(roi, faces, min_face, min_confidence, input or photos.defaults.input, not landmarks)
+
+        # Settle what the images show, and so the region.
+        settings = CropSettings(Roi(reference, extent, size, level), faces, min_face, min_confidence, input or "auto")
         if not scheduler:
             prepare(device)
+        findings = _survey(photos, earlier, settings, bool(landmarks), workers)
+        roi = settings.roi if extent else scaled(settings.roi, findings.extent_scale)
+        settings = dataclasses.replace(settings, roi=roi, input=findings.input, detect=not landmarks)
+        if settings.input != "faces":
+            photos = with_eyes_paired(photos)
+        cropper = Cropper(photos.root, folder.resolve(), settings, findings, device)
 
         (folder / CROPS).mkdir(parents=True, exist_ok=True)
         with open_ledger(folder) as ledger:
-            # Claim the folder.
-            old = read_record(folder)
+            # Claim the folder, which another command may have written before it was locked.
+            earlier = Earlier.at(folder)
             current_locator = file_hash(EYE_LOCATOR)[:16]
-            locator = first_locator(old, settings, current_locator)
-            chosen = {"layout": photos.layout, "population": photos.population, "locator": locator}
+            backlog = Backlog(photos, ledger, cropper, earlier, current_locator, force)
+            chosen = {"layout": photos.layout, "population": population, "locator": backlog.locator}
             record = DataSetRecord(
                 source=str(photos.root if path.is_dir() else photos.root / path.name),
                 source_root=str(photos.root),
                 labels=os.path.abspath(labels) if labels else None,
                 landmarks=os.path.abspath(landmarks) if landmarks else None,
-                population_stated=bool(population),
+                population_stated=is_stated,
                 device=device,
                 settings=msgspec.convert(settings.as_json() | chosen, DataSetSettings),
+                pattern=pattern,
+                survey=None if findings == Survey(input=settings.input) else findings,
                 versions=versions_of("cv2", "onnxruntime", "PIL", "simplejpeg") | {"locator": current_locator},
             )
-            claim_dataset(folder, old, record, force)
+            earlier.claim(record, force)
 
             # Crop what is new or changed.
-            backlog = Backlog(photos, ledger, settings, locator, has_other_locator=locator != current_locator)
-            if old:
-                backlog.recover(folder, old)
-            cropper = Cropper(photos.root, folder.resolve(), settings, device)
-            with closing(_run_jobs(cropper, iter(backlog), len(photos.images), workers, scheduler)) as results:
+            total = len(photos.images)
+            with closing(_run_jobs(cropper, iter(backlog), total, workers, scheduler)) as results:
                 for job, result in results:
-                    ledger.record(job, result)
+                    backlog.finish(job, result)
                     if progress:
-                        progress(backlog.unchanged + ledger.recorded, len(photos.images))
+                        progress(backlog.done, total)
             if progress:
-                progress(len(photos.images), len(photos.images))
-            counts = publish(folder, photos, ledger, record)
+                progress(total, total)
+            counts = publish(earlier, photos, ledger, record, force)
 
     return CropSummary(
         name=name,
         folder=folder,
         manifest=folder / MANIFEST,
         layout=photos.layout,
-        photos=len(photos.images),
+        input=settings.input,
+        extent=None if settings.input == "crops" else roi.extent,
+        photos=total,
         processed=ledger.recorded,
         cropped=counts.cropped,
         eyes=counts.eyes,
         subjects=len(counts.subjects),
         first_subjects=sorted(counts.subjects)[:3],
         rejected=dict(counts.rejected.most_common()),
+        padded=counts.padded,
+        mended_sides=counts.mended_sides,
+        removed=counts.removed,
+        out_of_reach=backlog.out_of_reach,
+        passed_over=photos.passed_over,
+        without_photos=photos.without_images,
+        without_crops=sorted(counts.without_crops - counts.subjects),
+        suggested_pattern=None if counts.subjects or photos.defaults.population else pattern_for(photos.images),
         unused_labels=unused_labels,
         unlabelled=unlabelled,
         unused_landmarks=unused_landmarks,
         seconds=round(time.monotonic() - started, 2),
     )
+
+
+def _survey(
+    photos: Source, earlier: Earlier, settings: CropSettings, is_annotated: bool, workers: int | None
+) -> Survey:
+    """A named data set's layout says what its images show, and a table of landmarks leaves nothing to look for."""
+    layout = photos.defaults
+    input = layout.input if settings.input == "auto" else settings.input
+    if layout.population:
+        return Survey(input=input, extent_scale=1 if settings.roi.reference == "iris" else layout.extent_scale)
+    if is_annotated and input == "auto":
+        input = "faces"
+    return earlier.survey(photos, input) or survey(photos, input, settings.roi, workers)
 
 
 def _check_apart(photos: Source, folder: Path) -> None:
@@ -201,16 +211,6 @@ def _join_tables(
 
         photos, unused_landmarks = join_landmarks(photos, Path(landmarks))
     return photos, unused_labels, unlabelled, unused_landmarks
-
-
-def _roi(
-    photos: Source, reference: str, extent: tuple[float, float] | None, size: tuple[int, int] | None, level: bool
-) -> Roi:
-    roi = Roi(reference, extent, size, level)
-    width = photos.defaults.extent
-    if extent or not width or reference == "iris":
-        return roi
-    return Roi(reference, (width, round(width * roi.size[1] / roi.size[0], 6)), size, level)
 
 
 def _run_jobs(

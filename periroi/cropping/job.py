@@ -1,5 +1,6 @@
 """The work on one photo, as a worker does it: read, locate, cut, save."""
 
+import dataclasses
 import os
 import posixpath
 import re
@@ -13,40 +14,62 @@ import cv2
 from periroi.cropping.eyes import Found, locate
 from periroi.cropping.settings import CropSettings
 from periroi.data.columns import LANDMARKS, eye_of
-from periroi.data.folder import CROPS
+from periroi.data.fingerprints import fingerprint
+from periroi.data.folder import CROPS, Survey
 from periroi.errors import Rejected
+from periroi.geometry import Eye, Side, Window, opposite
 from periroi.io.files import digest, replacing
 from periroi.io.images import Pixels, encode_png, read_file
 from periroi.io.photos import Photo
 from periroi.locate.hints import Hints
 from periroi.locate.nets import load_nets
+from periroi.roi import MAX_SIDE
 
 # A crop's name changes with its photo and settings, so the old manifest holds until the new one is whole.
 CROP_NAME = re.compile(r".*-[0-9a-f]{10}-(face\d+-)?(right|left)\.png", re.DOTALL)
+OUT_OF_REACH = ("unreadable", "crashed")  # The reasons that say nothing of the photo itself.
+_BELOW_THE_EYES = 1.25  # The rows that a face needs decoded, in distances between its eyes.
+
+Row = dict[str, Any]
 
 
 class PhotoResult(NamedTuple):
     """What became of a photo: its crops' manifest cells and file sizes, and each (side, reason, detail)."""
 
     source_hash: str
-    rows: list[dict[str, Any]]
+    rows: list[Row]
     sizes: list[int]
     rejections: list[tuple[str, str, str]]
 
 
 class Job(NamedTuple):
-    """A photo to crop. `signature` hashes its hints and the settings; `stamp` is its file's size and times.
+    """A photo to crop.
 
-    `earlier` is a result under the same signature, which stands if the file's bytes turn out unchanged.
-    If it `lacks_crops`, they are cut again from its landmarks.
+    Attributes:
+        source: Its path from the source's root.
+        hints: What is known of its eyes.
+        signature: A hash of the hints and the settings.
+        stamp: Its file's size and times.
+        misfiled: Why it does not show its subject, if it does not.
+        earlier: A result under the same signature, which stands if the file's bytes turn out unchanged.
+        lacks_crops: Whether that result's crops must be cut again, from its landmarks.
+        lacks_fingerprint: Whether its rows are to get one.
     """
 
     source: str
     hints: Hints
     signature: str
     stamp: str
+    misfiled: str = ""
     earlier: PhotoResult | None = None
     lacks_crops: bool = False
+    lacks_fingerprint: bool = False
+
+
+class _Located(NamedTuple):
+    photo: Photo
+    eyes: list[Found]
+    faces: int
 
 
 class Cropper(NamedTuple):
@@ -55,6 +78,7 @@ class Cropper(NamedTuple):
     root: Path
     folder: Path
     settings: CropSettings
+    survey: Survey
     device: str
 
     def run_all(self, jobs: Sequence[Job]) -> list[PhotoResult]:
@@ -75,46 +99,99 @@ class Cropper(NamedTuple):
             data = read_file(self.root / job.source)
             source_hash = digest(data)
             if job.earlier and job.earlier.source_hash == source_hash:
-                return self._recut(Photo.from_bytes(data), job.earlier) if job.lacks_crops else job.earlier
-            return self._crop(Photo.from_bytes(data), job, source_hash)
+                return self._completed(data, job, job.earlier)
+            if job.misfiled:
+                raise Rejected("misfiled", job.misfiled)
+            if not (self.settings.detect or job.hints.annotations):
+                raise Rejected("no_landmarks", "the landmarks file has no eyes for this photo")
+            return self._crop(self._locate(data, job.hints), job, source_hash)
         except Rejected as rejection:
             return PhotoResult(source_hash, [], [], [("", rejection.reason, rejection.detail)])
 
-    def _crop(self, photo: Photo, job: Job, source_hash: str) -> PhotoResult:
-        if not (self.settings.detect or job.hints.annotations):
-            raise Rejected("no_landmarks", "the landmarks file has no eyes for this photo")
-        eyes, faces = locate(photo, job.hints, self.settings, load_nets(self.device))
+    @property
+    def _keeps_pixels(self) -> bool:
+        return self.settings.input == "crops"
+
+    def _locate(self, data: bytes, hints: Hints) -> _Located:
+        hints = hints._replace(side=self._believed_side(hints.side))
+        settings = dataclasses.replace(self.settings, input="eyes") if self._keeps_pixels else self.settings
+        nets = load_nets(self.device)
+
+        # Where the eyes' places are known, most photos need only their upper part decoded.
+        if hints.centres and settings.faces == "subject":
+            first, second = hints.centres
+            rows = int(max(first.imag, second.imag, 0) + _BELOW_THE_EYES * abs(first - second)) + 32
+            photo = Photo.from_bytes(data, self.survey.whites, rows)
+            eyes, faces = locate(photo, hints, settings, nets)
+            if len(eyes) == 2 and all(not found.fault and self._lowest_row(photo, found.eye) < rows for found in eyes):
+                return _Located(photo, eyes, faces)
+
+        photo = Photo.from_bytes(data, self.survey.whites)
+        if self._keeps_pixels and max(photo.width, photo.height) > MAX_SIDE:
+            raise Rejected("too_large", f"a crop may have {MAX_SIDE} pixels a side; for a close-up, pass --input eyes")
+        return _Located(photo, *locate(photo, hints, settings, nets))
+
+    def _believed_side(self, named: Side | None) -> Side | None:
+        if named is None or self.survey.named_sides == "ignored":
+            return None
+        return opposite(named) if self.survey.named_sides == "swapped" else named
+
+    def _lowest_row(self, photo: Photo, eye: Eye) -> float:
+        """Return how far down a crop reaches, with room for its low-pass filter."""
+        window = self._window(photo, eye)
+        return max(corner.imag for corner in window.corners()) + 8 * abs(window.step) + 8
+
+    def _window(self, photo: Photo, eye: Eye | None) -> Window:
+        if eye is None or self._keeps_pixels:
+            return Window(photo.centre, 1, photo.width, photo.height)
+        return self.settings.roi.window(eye)
+
+    def _crop(self, located: _Located, job: Job, source_hash: str) -> PhotoResult:
+        photo, eyes, faces = located
         if not eyes:
-            raise self._no_face(photo)
+            raise self._no_eye(photo)
+        if self._keeps_pixels and len(eyes) > 1:
+            raise Rejected("not_a_crop", "it shows both eyes, and --input crops is for crops of one")
         result = PhotoResult(source_hash, [], [], [])
         for found in eyes:
-            if found.fault:
+            named = self._believed_side(job.hints.side)
+            if not found.fault:
+                row = _cells(found, job.hints.side)
+            elif self._keeps_pixels and named:  # The user says that it is an eye, and which.
+                row = {"side": named, "confidence": found.eye.confidence, "face": 0}
+            else:
                 whose = f"bystander {found.face}: " if found.face else ""
                 result.rejections.append((found.eye.side, found.fault.reason, whose + found.fault.detail))
                 continue
-            window = self.settings.roi.window(found.eye)
+            window = self._window(photo, found.eye)
             pixels = photo.cut(window)
-            path = _crop_path(job, source_hash, found)
-            result.sizes.append(self._save(path, pixels))
-            quality = {"faces": faces, "coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
-            result.rows.append({"path": path, **_cells(found), **quality})
-        return result
+            row["path"] = _crop_path(job, source_hash, row)
+            row |= {"faces": faces, "coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
+            result.rows.append(row)
+            result.sizes.append(self._save(row["path"], pixels))
+        return result._replace(rows=_with_fingerprints(photo, result.rows))
 
-    def _recut(self, photo: Photo, earlier: PhotoResult) -> PhotoResult:
-        sizes = []
-        for row in earlier.rows:
-            eye = eye_of(row)
-            assert eye
-            sizes.append(self._save(row["path"], photo.cut(self.settings.roi.window(eye))))
-        return earlier._replace(sizes=sizes)
+    def _completed(self, data: bytes, job: Job, earlier: PhotoResult) -> PhotoResult:
+        """Make what an earlier result lacks, from its own landmarks."""
+        if not (job.lacks_crops or job.lacks_fingerprint):
+            return earlier
+        photo = Photo.from_bytes(data, self.survey.whites)
+        if job.lacks_crops:
+            sizes = [self._save(row["path"], photo.cut(self._window(photo, eye_of(row)))) for row in earlier.rows]
+            earlier = earlier._replace(sizes=sizes)
+        if job.lacks_fingerprint:
+            earlier = earlier._replace(rows=_with_fingerprints(photo, earlier.rows))
+        return earlier
 
-    def _no_face(self, photo: Photo) -> Rejected:
+    def _no_eye(self, photo: Photo) -> Rejected:
         least = self.settings.min_face
         if min(photo.width, photo.height) < least:
             return Rejected("too_small", f"{photo.width}x{photo.height} pixels cannot hold a face of {least}")
-        return Rejected(
-            "no_face", f"no face of {least} pixels or more, any way up; a close-up of one eye needs --input eyes"
-        )
+        if self.settings.input == "faces":
+            return Rejected(
+                "no_face", f"no face of {least} pixels or more, any way up; a close-up of one eye needs --input eyes"
+            )
+        return Rejected("no_face", f"no eye, and no face of {least} pixels or more")
 
     def _save(self, path: str, pixels: Pixels) -> int:
         target = self.folder / path
@@ -138,26 +215,38 @@ def crop_token(job: Job, source_hash: str) -> str:
     return digest(f"{job.source}{source_hash}{job.signature}".encode())[:10]
 
 
-def _crop_path(job: Job, source_hash: str, found: Found) -> str:
+def _crop_path(job: Job, source_hash: str, row: Row) -> str:
     stem, _ = posixpath.splitext(job.source.replace("\\", "_"))
-    token = crop_token(job, source_hash)
     folder, slash, name = stem.rpartition("/")
-    face = f"face{found.face}-" if found.face else ""
-    return f"{CROPS}/{folder}{slash}{name[:50]}-{token}-{face}{found.eye.side}.png"
+    face = f"face{row['face']}-" if row["face"] else ""
+    return f"{CROPS}/{folder}{slash}{name[:50]}-{crop_token(job, source_hash)}-{face}{row['side']}.png"
 
 
-def _cells(found: Found) -> dict[str, Any]:
+def _cells(found: Found, named: Side | None) -> Row:
     eye = found.eye
+    mended = found.mended
+    if found.landmarks == "detected" and named and (found.pictured_side or not eye.roll):  # It is a lone eye.
+        mended = "" if eye.side == named else "side"
     return {
         **dict(zip(LANDMARKS, (*eye.outer, *eye.inner, *eye.iris, eye.iris_radius), strict=True)),
         "side": eye.side,
         "roll": eye.roll,
         "landmarks": found.landmarks,
-        "mended": found.mended,
+        "mended": mended,
         "confidence": eye.confidence,
+        "corner_error": "" if eye.corner_error is None else eye.corner_error,
         "face": found.face,
         "eye_width": round(eye.width, 2),
     }
+
+
+def _with_fingerprints(photo: Photo, rows: list[Row]) -> list[Row]:
+    """Give the rows of each face one fingerprint."""
+    by_face = {}
+    for face in {row["face"] for row in rows}:
+        eyes = [eye for row in rows if row["face"] == face and (eye := eye_of(row))]
+        by_face[face] = fingerprint(photo, eyes, is_close_up=int(rows[0]["faces"]) == 0)
+    return [row | {"fingerprint": by_face[row["face"]]} for row in rows]
 
 
 def _sharpness(pixels: Pixels) -> float:

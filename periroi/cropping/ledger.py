@@ -43,6 +43,17 @@ class Ledger:
         except OSError:
             return False
 
+    def has_rows_of(self, source: str) -> bool:
+        """Whether a photo gave crops when it was last read, and they are still there."""
+        is_known = self._database.execute("SELECT 1 FROM photos WHERE source = ?", (_key(source),)).fetchone()
+        result = self.result(source) if is_known else None
+        return bool(result and result.rows and self.has_crops_of(result))
+
+    def has_column(self, name: str) -> bool:
+        """Whether any row has a cell of that name."""
+        query = "SELECT 1 FROM photos WHERE instr(outcome, ?) LIMIT 1"
+        return bool(self._database.execute(query, (f'"{name}":',)).fetchone())
+
     def record(self, job: Job, result: PhotoResult) -> None:
         self.restore(job, result)
         self.recorded += 1

@@ -10,16 +10,11 @@ LANDMARKS = ("outer_x", "outer_y", "inner_x", "inner_y", "iris_x", "iris_y", "ir
 # The columns that cropping measures for each eye.
 MEASURES = (
     *LANDMARKS,
-    "roll",
-    "landmarks",
-    "mended",
-    "confidence",
-    "face",
-    "faces",
-    "eye_width",
-    "coverage",
-    "sharpness",
+    *("roll", "landmarks", "mended", "confidence", "corner_error", "face", "faces"),
+    *("eye_width", "coverage", "sharpness", "fingerprint"),
 )
+LATER_COLUMNS = ("corner_error", "fingerprint")  # 0.1.0 lacked them. A manifest has them once one of its rows does.
+LEAST_COVERAGE = 0.7  # Below this, a crop is largely padding.
 LABELS = ("subject", "session", "gender", "ethnicity")  # The columns that a data set or its user supplies.
 COLUMNS = (
     *("path", "source", "photo", "source_hash", "population", "subject", "side", "session", "gender", "ethnicity"),

@@ -9,16 +9,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from periroi.data.columns import CROP_HASH, FILE, ORIGIN
+from periroi.data.columns import CROP_HASH, FILE, LEAST_COVERAGE, ORIGIN
 from periroi.data.crops import Crops, crop_hashes
 from periroi.data.origins import Origin, read_origin
-from periroi.data.recut import recut
+from periroi.data.recut import Photos, recut
 from periroi.errors import PeriroiError
 from periroi.io.caches import Cache
 from periroi.io.files import AnyPath
 from periroi.roi import Roi
-
-LEAST_COVERAGE = 0.7  # Below this mean, crops are largely padding.
 
 
 class LargelyPadding(PeriroiError):
@@ -56,16 +54,16 @@ class DataSet:
 
     @property
     def has_foreign_crops(self) -> bool:
-        """Whether the region of some row is unknown."""
+        """Whether some row has no origin, and so can never be cut again."""
         return self.rows[ORIGIN].n_unique() > len(self.origins)
 
     def common_roi(self) -> Roi | None:
         """Return one region for all rows: the narrowest of theirs, which all their photos can fill."""
-        return min((origin.roi for origin in self.origins), key=_breadth, default=None)
+        return min((origin.roi for origin in self.origins if not origin.kept_pixels), key=_breadth, default=None)
 
     def needs_recut(self, roi: Roi | None) -> bool:
         roi = roi or self.common_roi()
-        return any(origin.roi != roi for origin in self.origins)
+        return roi is not None and not all(origin.has_region(roi) for origin in self.origins)
 
     def crops(self, roi: Roi | None, size: tuple[int, int], workers: int | None) -> Crops:
         """Return the rows' crops of one region, by default their common one, to be read at `size`.
@@ -76,7 +74,7 @@ class DataSet:
         files = self.rows[FILE].to_numpy().copy()
         hashes = self.rows[CROP_HASH].to_numpy().copy()
         for origin in self.origins:
-            if roi and origin.roi != roi:
+            if roi and not origin.has_region(roi):
                 own = np.flatnonzero(self.rows[ORIGIN] == str(origin.folder))
                 files[own] = self._recut(self.rows[own], origin, roi, workers)
                 hashes[own] = ""
@@ -86,7 +84,7 @@ class DataSet:
 
     def _recut(self, rows: pl.DataFrame, origin: Origin, roi: Roi, workers: int | None) -> list[str]:
         photo_folders = [Path(self.photos), origin.photos] if self.photos else [origin.photos]
-        files, coverage = recut(rows, roi, photo_folders, Cache(origin.folder), workers)
+        files, coverage = recut(rows, roi, Photos(photo_folders, origin.whites), Cache(origin.folder), workers)
         if coverage < LEAST_COVERAGE:
             padding = f"{1 - coverage:.0%} of {origin.folder.name}'s crops"
             raise LargelyPadding(f"At an extent of {roi.extent_text}, {padding} would be padding.", origin)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import ClassVar
 
+import msgspec
+
 from periroi.errors import PeriroiError
 from periroi.io.files import AnyPath
 from periroi.io.records import StoredRecord
@@ -26,6 +28,29 @@ class DataSetSettings(StoredRoi, frozen=True, kw_only=True):
     locator: str
 
 
+class Survey(msgspec.Struct, frozen=True, kw_only=True):
+    """What a sample of the source showed.
+
+    Attributes:
+        input: What the images were taken for.
+        seen: How many of the sample were of each kind.
+        extent_scale: The share of the default extent that their frames fill.
+        named_sides: Whether the sides in their names are "trusted", "swapped" or "ignored".
+        whites: The value that stands for white in each kind of file with more than 8 bits.
+    """
+
+    input: str
+    seen: dict[str, int] = {}
+    extent_scale: float = 1
+    named_sides: str = "trusted"
+    whites: dict[str, float] = {}
+
+    def corrections(self) -> dict[str, object]:
+        """Return those findings, beside the settings, that change a crop."""
+        sides = {} if self.named_sides == "trusted" else {"named_sides": self.named_sides}
+        return {**sides, **self.whites}
+
+
 class DataSetRecord(StoredRecord, frozen=True, kw_only=True):
     """dataset.json. `manifest_hash` shows edits to the manifest; it is None while the manifest is being replaced."""
 
@@ -38,6 +63,8 @@ class DataSetRecord(StoredRecord, frozen=True, kw_only=True):
     population_stated: bool
     device: str
     settings: DataSetSettings
+    pattern: str | None = None
+    survey: Survey | None = None
     manifest_hash: str | None = None
 
     @property

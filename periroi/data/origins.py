@@ -23,12 +23,26 @@ _PLACE = "#place"  # A crop's path as its origin's own manifest has it.
 
 @dataclass(frozen=True)
 class Origin:
-    """A data set that periroi cropped: its folder, the region of its crops, and the folder of its photos."""
+    """A data set that `crop` made.
+
+    Attributes:
+        folder: Where it lies.
+        roi: The region of its crops or, where it `kept_pixels`, one that they fill.
+        kept_pixels: Whether its photos were ready-made crops, of a region that is not known.
+        photos: The folder of its photos.
+        whites: The full scale of those with more than 8 bits.
+        population_is_named: Whether its population is a known set's or was stated, and is not just a folder's name.
+    """
 
     folder: Path
     roi: Roi
+    kept_pixels: bool
     photos: Path
-    population_stated: bool
+    whites: dict[str, float]
+    population_is_named: bool
+
+    def has_region(self, roi: Roi) -> bool:
+        return self.roi == roi and not self.kept_pixels
 
 
 def read_origin(folder: str) -> Origin | None:
@@ -36,7 +50,14 @@ def read_origin(folder: str) -> Origin | None:
     record = read_record(Path(folder)) if folder else None
     if record is None:
         return None
-    return Origin(Path(folder), record.roi, Path(record.source_root), record.population_stated)
+    return Origin(
+        folder=Path(folder),
+        roi=record.roi,
+        kept_pixels=record.settings.input == "crops",
+        photos=Path(record.source_root),
+        whites=record.survey.whites if record.survey else {},
+        population_is_named=record.population_stated or record.settings.layout not in ("folders", "flat"),
+    )
 
 
 def read_traced(manifest: Path, population: str | None = None) -> pl.DataFrame:

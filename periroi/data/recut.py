@@ -1,7 +1,7 @@
 """Cuts a manifest's eyes again from their photos, with another region."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -20,21 +20,23 @@ from periroi.roi import Roi
 Row = dict[str, str]
 
 
+class Photos(NamedTuple):
+    """Where a data set's photos may be, and their `whites`. The first folder with a photo unchanged serves."""
+
+    folders: Sequence[Path]
+    whites: Mapping[str, float]
+
+
 class _Recut(NamedTuple):
     file: str
     coverage: float
 
 
-def recut(
-    rows: pl.DataFrame, roi: Roi, photo_folders: Sequence[Path], cache: Cache, workers: int | None
-) -> tuple[list[str], float]:
-    """Return the rows' new crops, which are kept in the cache, and their mean coverage.
-
-    Each photo is taken from the first of `photo_folders` that has it unchanged.
-    """
+def recut(rows: pl.DataFrame, roi: Roi, photos: Photos, cache: Cache, workers: int | None) -> tuple[list[str], float]:
+    """Return the rows' new crops, which are kept in the cache, and their mean coverage."""
     folder = cache.entry(f"crops-{digest(repr(roi).encode())[:16]}")
     folder.mkdir(exist_ok=True)
-    work = functools.partial(_cut_all, roi, photo_folders, folder)
+    work = functools.partial(_cut_all, roi, photos, folder)
     items = rows.iter_rows(named=True)
     is_small = workers == 1 or rows.height <= FEW
     with closing(map_here(work, items) if is_small else map_processes(work, items, workers, _crashed)) as results:
@@ -46,12 +48,16 @@ def _crashed(row: Row) -> _Recut:
     raise PeriroiError(f"Cutting {row['source']} again kills its worker. Free some memory, or remove its rows.")
 
 
-def _cut_all(roi: Roi, photo_folders: Sequence[Path], folder: Path, rows: Sequence[Row]) -> list[_Recut]:
-    open_photo = functools.lru_cache(1)(functools.partial(_open_photo, photo_folders))  # A photo has two rows.
+def _cut_all(roi: Roi, photos: Photos, folder: Path, rows: Sequence[Row]) -> list[_Recut]:
+    open_photo = functools.lru_cache(1)(functools.partial(_open_photo, photos))  # A photo has two rows.
     crops = []
     for row in rows:
-        if not (eye := eye_of(row)):
-            raise PeriroiError(f"{row['path']} must be cut again with other settings, but its row has no landmarks.")
+        eye = eye_of(row)
+        if eye is None:
+            raise PeriroiError(
+                f"{row['path']} must be cut again with another region, but its row has no landmarks. "
+                "Leave such rows out: periroi protocol NAME --where 'eye_width>0'"
+            )
         window = roi.window(eye)
         file = folder / (digest(f"{row['source_hash']}{window}".encode())[:32] + ".png")
         photo = open_photo(row["source"], row["source_hash"])
@@ -62,17 +68,17 @@ def _cut_all(roi: Roi, photo_folders: Sequence[Path], folder: Path, rows: Sequen
     return crops
 
 
-def _open_photo(folders: Sequence[Path], source: str, source_hash: str) -> Photo:
+def _open_photo(photos: Photos, source: str, source_hash: str) -> Photo:
     faults = []
-    for folder in folders:
+    for folder in photos.folders:
         try:
             data = read_file(folder / source)
             if digest(data) == source_hash:
-                return Photo.from_bytes(data)
+                return Photo.from_bytes(data, photos.whites)
             faults.append("it has changed since it was cropped")
         except Rejected as fault:
             faults.append(str(fault))
     raise PeriroiError(
-        f"{folders[0] / source} is needed to cut its eyes again, but: {faults[0]}. "
+        f"{photos.folders[0] / source} is needed to cut its eyes again, but: {faults[0]}. "
         "If the photos have moved, pass --photos DIR; otherwise run periroi crop and protocol again."
     )

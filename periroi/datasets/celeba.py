@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from periroi.datasets.record import Reader, Record, mostly
+from periroi.datasets.record import Reader, Record, mostly, repeated
 from periroi.datasets.walk import find_near
 from periroi.errors import PeriroiError
 
@@ -30,13 +30,16 @@ def read_celeba(root: Path, images: Sequence[str]) -> Reader:
     for number, values in flags.items():
         votes[subjects.get(number, f"photo {number}")] += 1 if values[names.index("male")] else -1
 
+    in_several_releases = repeated(map(_number, images))
+
     def read(source: str) -> Record:
-        name = _NAME.search(source)
-        number = name[1] if name else ""
+        number = _number(source)
         labels = {
             "subject": subjects.get(number, ""),
             "gender": _gender(votes[subjects.get(number, f"photo {number}")]),
         }
+        if number in in_several_releases:
+            labels["photo"] = number
         if parts:
             labels["partition"] = parts.get(number, "")
         for attribute, flag in zip(names, flags.get(number, b""), strict=False):
@@ -44,6 +47,11 @@ def read_celeba(root: Path, images: Sequence[str]) -> Reader:
         return Record(source, labels)
 
     return read
+
+
+def _number(image: str) -> str:
+    name = _NAME.search(image)
+    return name[1] if name else ""
 
 
 def _gender(votes_for_male: int) -> str:

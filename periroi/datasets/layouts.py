@@ -12,7 +12,8 @@ class Layout(NamedTuple):
     """A way to lay photos out on disk.
 
     `fits` recognises it from a sample of the images, `photos` leaves out images that are not photos,
-    and `open` returns its reader. The rest are its defaults; `extent` is the ROI's width in eye widths.
+    and `open` returns its reader. A named data set has a `population`, and knows its `input`; its region
+    is `extent_scale` times the default.
     """
 
     fits: Callable[[Path, Sequence[str]], bool]
@@ -20,18 +21,18 @@ class Layout(NamedTuple):
     photos: Callable[[Sequence[str]], list[str]] = list
     population: str = ""
     input: str = "faces"
-    extent: float | None = None
+    extent_scale: float = 1
 
 
 # The first layout that fits is chosen.
 LAYOUTS = {
     "frgc": Layout(frgc.is_frgc, frgc.read_frgc, frgc.frgc_photos, "frgc"),
     "ubipr": Layout(ubi.is_ubipr, ubi.read_ubipr, ubi.ubipr_photos, "ubi", "eyes"),
-    "ubiris": Layout(ubi.is_ubiris, ubi.read_ubiris, ubi.ubiris_photos, "ubi", "eyes", extent=1.2),
+    "ubiris": Layout(ubi.is_ubiris, ubi.read_ubiris, ubi.ubiris_photos, "ubi", "eyes", extent_scale=0.5),
     "lfw": Layout(lfw.is_lfw, lfw.read_lfw, population="lfw"),
     "celeba": Layout(celeba.is_celeba, celeba.read_celeba, population="celeba"),
     "vggface2": Layout(vggface2.is_vggface2, vggface2.read_vggface2, population="vggface2"),
     "utkface": Layout(utkface.is_utkface, utkface.read_utkface, population="utkface"),
-    "folders": Layout(folders.is_folders, folders.read_folders),
-    "flat": Layout(lambda root, sample: True, folders.read_flat),
+    "folders": Layout(folders.is_folders, folders.read_folders, input="auto"),
+    "flat": Layout(lambda root, sample: True, folders.read_flat, input="auto"),
 }

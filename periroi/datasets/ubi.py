@@ -1,12 +1,15 @@
 """UBIPr and UBIRIS.v2: C<class>_S<session>_I<n>, where a class is one eye of one person."""
 
+import dataclasses
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from periroi.data.values import clean_label
 from periroi.datasets.record import Reader, Record, mostly
+from periroi.datasets.ubi_frames import Frame, frame_of, misfiled_frames
 from periroi.errors import PeriroiError
 from periroi.geometry import Side
 from periroi.locate.hints import Annotation, Hints
@@ -56,20 +59,45 @@ def read_ubipr(root: Path, images: Sequence[str]) -> Reader:
     named = [_from_name(image) for image in images]
     # One release shows both eyes in each image, under odd classes only.
     both_eyes = len({record.subject for record in named}) > 1 and all(r.hints.side != "left" for r in named)
-    records = {record.source: _annotated(root, record, both_eyes) for record in named}
+    records = {}
+    frames = {}
+    for record in named:
+        fields = _read_fields(root / record.source)
+        records[record.source] = _annotated(record, fields, both_eyes)
+        if record.subject and (frame := frame_of(fields)):
+            frames[record.source] = frame
+    _apply_frames(records, frames)
+    _share_genders([record for record in records.values() if not record.misfiled])
+    return records.__getitem__
+
+
+def _apply_frames(records: dict[str, Record], frames: Mapping[str, Frame]) -> None:
+    """Mark the misfiled files, and give the files of one frame the name of the first."""
+    by_person = defaultdict(set)
+    for image, frame in frames.items():
+        by_person[records[image].subject].add(frame)
+    misfiled = misfiled_frames(by_person)
+    photos: dict[tuple[str, Frame], str] = {}
+    for image, frame in frames.items():
+        record = records[image]
+        record.labels["photo"] = photos.setdefault((record.subject, frame), record.labels["photo"])
+        records[image] = dataclasses.replace(record, misfiled=misfiled.get((record.subject, frame), ""))
+
+
+def _share_genders(records: Sequence[Record]) -> None:
     witnesses: dict[str, Record] = {}
-    for record in records.values():
-        if record.subject and (gender := record.labels["gender"]):
+    for record in records:
+        gender = record.labels["gender"]
+        if record.subject and gender:
             first = witnesses.setdefault(record.subject, record)
             if first.labels["gender"] != gender:
                 raise PeriroiError(
                     f"Conflicting labels: person {record.subject} is {first.labels['gender']} in the annotation of "
                     f"{first.source} and {gender} in that of {record.source}. Correct the wrong .txt files in a copy."
                 )
-    for record in records.values():
+    for record in records:
         if record.subject in witnesses:
             record.labels["gender"] = witnesses[record.subject].labels["gender"]
-    return records.__getitem__
 
 
 def _from_name(image: str) -> Record:
@@ -81,8 +109,7 @@ def _from_name(image: str) -> Record:
     return Record(image, labels, Hints(side="right" if eye_class % 2 else "left"))
 
 
-def _annotated(root: Path, record: Record, both_eyes: bool) -> Record:
-    fields = _read_fields(root / record.source)
+def _annotated(record: Record, fields: dict[str, str], both_eyes: bool) -> Record:
     labels = record.labels | {"gender": clean_label("gender", fields.get("gender", ""))}
     labels["distance"] = fields.get("camdist", "")
     prefixes = [prefix for prefix in _SIDES if any(prefix + name in fields for name in (*_COVARIATES, "corneroutptx"))]

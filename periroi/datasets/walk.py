@@ -1,31 +1,46 @@
-"""Lists the images below a folder, and finds the metadata near it."""
+"""Lists the files below a folder, and finds the metadata near it."""
 
-import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from periroi.data.folder import enclosing_dataset, is_dataset
 from periroi.errors import PeriroiError
+from periroi.io.formats import is_image_suffix
 
 MAX_IMAGES = 10_000_000
-# Formats that cannot be decoded, such as HEIC and camera raw, are listed too, to be rejected by name.
-SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".avif"),
-    *(".ppm", ".pgm", ".pnm", ".jp2", ".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
+_SYSTEM_NAMES = {
+    *("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"),
+    *("Thumbs.db", "desktop.ini"),
 }
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
-def list_images(root: Path) -> list[str]:
-    """Return the images' paths from `root`, with "/", in an order that is the same on any machine.
+@dataclass
+class Listing:
+    """What lies below a folder, by paths from it with "/".
 
-    Hidden files and periroi's own data sets are passed over. Links are followed, except in a circle.
+    Attributes:
+        images: In an order that is the same on any machine.
+        other_files: How many files there are of each other ending, such as ".mp4".
+        without_images: The folders that hold files, but no image at any depth. None of them lies in another.
+        dead_links: Links that lead nowhere, as to a disk that is not mounted.
     """
-    images = sorted(itertools.islice(_walk(root, "", {root.resolve()}), MAX_IMAGES + 1))
-    if len(images) > MAX_IMAGES:
-        raise PeriroiError(f"{root} holds more than the limit of {MAX_IMAGES:,} images. Crop its folders one by one.")
-    return images
+
+    images: list[str] = field(default_factory=list)
+    other_files: Counter[str] = field(default_factory=Counter)
+    without_images: list[str] = field(default_factory=list)
+    dead_links: list[str] = field(default_factory=list)
+
+
+def list_files(root: Path) -> Listing:
+    """Hidden files and periroi's own data sets are passed over. Links are followed, except in a circle."""
+    listing = Listing()
+    _walk(root, "", {root.resolve()}, listing)
+    listing.images.sort()
+    listing.without_images.sort()
+    return listing
 
 
 def find_near(root: Path, places: Sequence[str], pattern: str) -> list[Path]:
@@ -35,16 +50,40 @@ def find_near(root: Path, places: Sequence[str], pattern: str) -> list[Path]:
     return [file for file in next(filter(None, searches), []) if not file.name.startswith(".")]
 
 
-def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
+def _walk(folder: Path, prefix: str, above: set[Path], listing: Listing) -> int:
+    """Add what a folder holds to the listing, and return the number of its files."""
+    files = 0
+    images_before = len(listing.images)
+    folders_before = len(listing.without_images)
     with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+        for entry in filter(_is_users, entries):
+            if not os.path.isdir(entry):
+                _add_file(entry, prefix, listing)
+                files += 1
                 continue
-            if entry.is_symlink() and enclosing_dataset(Path(os.path.realpath(entry))):
-                continue
-            if os.path.isdir(entry):
-                real = Path(entry).resolve()
-                if real not in above and not is_dataset(real):
-                    yield from _walk(real, f"{prefix}{entry.name}/", above | {real})
-            elif os.path.splitext(entry.name)[1].lower() in SUFFIXES:
-                yield prefix + entry.name
+            real = Path(entry).resolve()
+            if real not in above and not is_dataset(real):
+                files += _walk(real, f"{prefix}{entry.name}/", above | {real}, listing)
+    if prefix and files and len(listing.images) == images_before:
+        listing.without_images[folders_before:] = [prefix.removesuffix("/")]
+    return files
+
+
+def _is_users(entry: os.DirEntry[str]) -> bool:
+    if entry.name.startswith(".") or entry.name in _SYSTEM_NAMES:
+        return False
+    return not (entry.is_symlink() and enclosing_dataset(Path(os.path.realpath(entry))))
+
+
+def _add_file(entry: os.DirEntry[str], prefix: str, listing: Listing) -> None:
+    suffix = os.path.splitext(entry.name)[1].lower()
+    if is_image_suffix(suffix):
+        listing.images.append(prefix + entry.name)
+    elif entry.is_symlink() and not os.path.exists(entry):
+        listing.dead_links.append(prefix + entry.name)
+    else:
+        listing.other_files[suffix or "no ending"] += 1
+    if len(listing.images) > MAX_IMAGES:
+        raise PeriroiError(
+            f"The source holds more than the limit of {MAX_IMAGES:,} images. Crop its folders one by one."
+        )

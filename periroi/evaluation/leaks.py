@@ -30,7 +30,7 @@ def refuse_leaks(run: Run, seen: pl.DataFrame, protocol: Protocol, test: pl.Data
 
 def _refuse_namesakes(run: Run, seen: pl.DataFrame, protocol: Protocol, test: pl.DataFrame) -> None:
     """A resized or masked copy has other bytes and, by default, another population. Only its names give it away."""
-    unstated = [str(origin.folder) for origin in protocol.data(test).origins if not origin.population_stated]
+    unstated = [str(origin.folder) for origin in protocol.data(test).origins if not origin.population_is_named]
     suspects = namesakes(test.filter(pl.col(ORIGIN).is_in(unstated)), seen)
     if suspects.height:
         photos = _listed(suspects["photo"].unique().sort().to_list(), "photo")

@@ -30,10 +30,10 @@ def row_writer(file: TextIO) -> Callable[[Iterable[object]], object]:
 
 
 def read_own_rows(path: Path) -> Iterator[dict[str, str]]:
-    """Yield the rows of a table that `row_writer` wrote and nobody edited, one at a time."""
+    """Yield the rows of a table that `row_writer` wrote, one at a time."""
     with path.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
-            yield {name: _unguard(cell) for name, cell in row.items()}
+            yield {name: _unguard(cell) for name, cell in row.items() if isinstance(cell, str)}
 
 
 def _unguard(cell: str) -> str:

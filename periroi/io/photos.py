@@ -1,7 +1,8 @@
 """A photo that is sampled through windows, and decoded no finer than they need."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self, cast
 
@@ -42,10 +43,16 @@ class Photo:
         self.centre = complex(self.width - 1, self.height - 1) / 2
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """Open the contents of an image file."""
-        file = ImageFile(data)
-        return cls(file.size, file.decode, file.orientation)
+    def from_bytes(cls, data: bytes, whites: Mapping[str, float] | None = None, rows: int | None = None) -> Self:
+        """Open the contents of an image file. `ImageFile` explains `whites`.
+
+        With `rows`, only that many need be decoded. Below them, the last may repeat.
+        """
+        file = ImageFile(data, whites)
+        is_stored_upright = file.orientation == 1
+        return cls(
+            file.size, functools.partial(file.decode, rows=rows if is_stored_upright else None), file.orientation
+        )
 
     @classmethod
     def from_array(cls, image: Pixels) -> Self:
@@ -57,6 +64,10 @@ class Photo:
                 "Pass uint8 pixels, as grey (height, width) or RGB (height, width, 3)."
             )
         return cls((pixels.shape[1], pixels.shape[0]), lambda _: (0, pixels))
+
+    def outline(self) -> Self:
+        """Return a photo of this size without the pixels, which still knows what it holds and covers."""
+        return type(self)((self.width, self.height), lambda _: (0, np.zeros((1, 1), np.uint8)))
 
     def decode_for(self, scale: float) -> None:
         """Decode now for windows that take `scale` or more photo pixels per output pixel.

@@ -9,14 +9,15 @@ import polars as pl
 from periroi.choices import IMAGES, MIN_CONFIDENCE, check_choice
 from periroi.cropping.eyes import locate
 from periroi.cropping.settings import CropSettings
-from periroi.data.dataset import LEAST_COVERAGE, DataSet
+from periroi.data.columns import LEAST_COVERAGE
+from periroi.data.dataset import DataSet
 from periroi.data.folder import MANIFEST, enclosing_dataset
 from periroi.data.manifest import filled, read_manifest
 from periroi.data.origins import traced, with_files
-from periroi.datasets.folders import side_in_name
-from periroi.datasets.walk import SUFFIXES
+from periroi.datasets.sides import side_in_name
 from periroi.errors import PeriroiError, Rejected
 from periroi.io.files import AnyPath
+from periroi.io.formats import is_image_suffix
 from periroi.io.images import Pixels, read_file
 from periroi.io.photos import Photo, read_crop
 from periroi.locate.closeups import find_closeup
@@ -39,7 +40,7 @@ class Sample(NamedTuple):
 
 def read_dataset(manifest: Path, photos: AnyPath | None) -> DataSet:
     """Read a manifest, which may be one of a protocol's splits. A row without a side takes that of its crop's name."""
-    if manifest.suffix.lower() in SUFFIXES:
+    if is_image_suffix(manifest.suffix):
         raise PeriroiError(f"{manifest} is an image, not a data set. Make one of it with: {command('crop', manifest)}")
     rows = traced(read_manifest(manifest), manifest.parent)
     if rows.is_empty():

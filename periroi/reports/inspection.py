@@ -20,7 +20,13 @@ from periroi.io.tables import ROW, as_numbers
 from periroi.reports import pictures
 from periroi.reports.pages import write_page
 
-_QUALITY = {"confidence": "Confidence", "eye_width": "Eye width (px)", "coverage": "Coverage", "sharpness": "Sharpness"}
+_QUALITY = {
+    "corner_error": "Expected corner error",
+    "confidence": "Confidence",
+    "eye_width": "Eye width (px)",
+    "coverage": "Coverage",
+    "sharpness": "Sharpness",
+}
 _WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}
 # The page shows no more than this, so it stays small and quick for any data set.
 _FIRST_SHEET = 240
@@ -98,10 +104,10 @@ def _histogram(title: str, column: pl.Series) -> dict[str, Any] | None:
     values = as_numbers(column).drop_nulls().to_numpy()
     if not len(values):
         return None
-    is_a_share = values.min() >= 0 and values.max() <= 1
+    is_a_share = values.min() >= 0 and 0.5 < values.max() <= 1
     low = min(0, values.min())
     high = 1 if is_a_share else np.quantile(values, 0.995)
-    counts, edges = np.histogram(values.clip(low, high), 25, (low, max(high, low + 1)))
+    counts, edges = np.histogram(values.clip(low, high), 25, (low, high if high > low else low + 1))
     bins = [*zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)]
     return {"title": title, "bins": bins, "tallest": counts.max(), "spread": np.quantile(values, [0, 0.5, 1]).tolist()}
 
@@ -121,12 +127,16 @@ def _rejections(rejected: pl.DataFrame, root: str | None) -> list[dict[str, Any]
 
 
 def _sheets(rows: pl.DataFrame, folder: Path) -> list[dict[str, Any]]:
-    def lowest(column: str, count: int) -> pl.DataFrame:
-        order = as_numbers(rows[column]).to_frame().with_row_index().sort(column, "index", nulls_last=True)
+    def lowest(column: str, count: int, sign: int = 1) -> pl.DataFrame:
+        order = (
+            (sign * as_numbers(rows[column])).to_frame(column).with_row_index().sort(column, "index", nulls_last=True)
+        )
         return rows[order["index"][:count]]
 
     chosen = []
-    if "confidence" in rows.columns:
+    if "corner_error" in rows.columns and (rows["corner_error"] != "").any():
+        chosen.append(("Most doubtful corners first", "corner_error", lowest("corner_error", _FIRST_SHEET, sign=-1)))
+    elif "confidence" in rows.columns:
         chosen.append(("Least confident first", "confidence", lowest("confidence", _FIRST_SHEET)))
     if "mended" in rows.columns:
         chosen.append(("Mended annotations", "mended", rows.filter(pl.col("mended") != "").head(_OTHER_SHEETS)))
@@ -141,7 +151,11 @@ def _sheets(rows: pl.DataFrame, folder: Path) -> list[dict[str, Any]]:
 
     def shown(row: dict[str, str]) -> tuple[dict[str, str], str, pictures.CropLandmarks | None]:
         origin = origin_of(row[ORIGIN])
-        return row, thumbnail(Path(row[FILE])), pictures.landmarks_in_crop(row, origin.roi if origin else None)
+        return (
+            row,
+            thumbnail(Path(row[FILE])),
+            pictures.landmarks_in_crop(row, origin.roi if origin and not origin.kept_pixels else None),
+        )
 
     return [
         {"title": title, "column": column, "eyes": [*map(shown, with_files(sheet, folder).to_dicts())]}
