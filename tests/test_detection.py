@@ -78,7 +78,7 @@ def test_photos_without_a_face_are_rejected_beside_those_with_one():
     save("in/dot.png", np.zeros((1, 1), np.uint8))
     save("in/line.png", np.zeros((3, 5000), np.uint8))
     save("in/eye.png", cv2.resize(astronaut()[87:117, 184:224], (400, 300), interpolation=cv2.INTER_CUBIC))
-    summary = periroi.crop("in")
+    summary = periroi.crop("in", input="faces")
     assert values(rows(summary.manifest), "source") == {"astronaut.png"}
     expected = {"coffee": "no_face", "blank": "no_face", "eye": "no_face", "dot": "too_small", "line": "too_small"}
     assert reasons(summary) == {(f"{name}.png", ""): reason for name, reason in expected.items()}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from helpers import ASTRONAUT_CORNERS, HOPPER, astronaut, corners, reasons, rows, save
 from PIL import Image, ImageOps
@@ -97,6 +98,25 @@ def test_damaged_files_are_rejected_not_cropped_half_grey():
     summary = periroi.crop("in")
     assert reasons(summary) == {(name, ""): reason for name, (_, reason) in files.items()}
     assert summary.eyes == 0
+
+
+@pytest.mark.parametrize("suffix", ["heic", "j2k", "avif", "tga", "pcx"])
+def test_phones_and_rarer_formats_are_read(suffix):
+    pillow_heif.register_heif_opener()
+    exif = Image.Exif()
+    exif[0x0112] = 6  # As a phone that is held upright stores it.
+    turned = {"exif": exif.tobytes()} if suffix == "heic" else {}
+    save(f"in/a.{suffix}", np.rot90(astronaut()[:256], len(turned)).copy(), **turned)
+    assert abs(corners(rows(periroi.crop("in").manifest)) - ASTRONAUT_CORNERS).mean() < 3
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"subsampling": 0}])
+@pytest.mark.parametrize("level", [0, 2])
+def test_the_top_of_a_jpeg_is_decoded_as_in_the_whole(options, level):
+    data = save("a.jpg", astronaut(), **options).read_bytes()
+    _, whole = ImageFile(data).decode(level)
+    _, top = ImageFile(data).decode(level, rows=200)
+    assert np.array_equal(top[: 190 >> level], whole[: 190 >> level])
 
 
 def test_harmless_padding_in_a_jpeg_is_read_past():

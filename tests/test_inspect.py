@@ -45,8 +45,8 @@ def test_the_page_is_offline_and_shows_users_text_as_text(photos):
         for key, value in found.items()
         if key in ("src", "href")
     )
-    least_first = sorted(rows(manifest), key=lambda row: float(row["confidence"]))
-    assert [image["alt"] for image in page.all("img")] == [row["path"] for row in least_first]
+    worst_first = sorted(rows(manifest), key=lambda row: -float(row["corner_error"]))
+    assert [image["alt"] for image in page.all("img")] == [row["path"] for row in worst_first]
 
 
 def test_corners_are_drawn_where_the_roi_rule_puts_them(photos):

@@ -38,11 +38,47 @@ def test_the_seed_alone_decides_the_split():
     assert values(splits(protocol("a").folder)["test"]) == tested
 
 
-def test_one_more_person_moves_few_others():
-    invent("a", people=300)
-    before = values(splits(protocol("a").folder)["test"])
-    invent("a", people=301)
-    assert len(before - values(splits(protocol("a").folder)["test"])) <= 6
+@pytest.mark.parametrize("options", [{}, {"split": "20/10/30"}, {"world": "closed"}, {"repeats": 2}])
+def test_a_rerun_moves_nobody_and_keeps_the_shares(options):
+    def places(folder):
+        return {(row["photo"], path): None for path in folder.rglob("*.csv") for row in rows(path)}.keys()
+
+    invent("a", people=30, shots=5)
+    before = places(periroi.protocol("a", **options).folder)
+    assert places(periroi.protocol("a", **options).folder) == before
+    invent("a", people=60, shots=7, population="renamed")
+    summary = periroi.protocol("a", **options)
+    assert before <= places(summary.folder)
+    fresh = periroi.protocol("a", **options, out="fresh")
+    assert summary.splits["test"].people == fresh.splits["test"].people
+    assert not before <= places(periroi.protocol("a", **options, force=True).folder)
+
+
+def test_two_people_who_prove_to_be_one_are_not_moved_unasked():
+    table = invent("a")
+    parts = splits(periroi.protocol("a").folder)
+    moved, kept = (parts[split][0]["source_hash"] for split in ("test", "train"))
+    write_rows("manifests/a/manifest.csv", [r | {"source_hash": r["source_hash"].replace(moved, kept)} for r in table])
+    with pytest.raises(periroi.PeriroiError, match="now prove to belong together"):
+        periroi.protocol("a")
+    assert splits("manifests/a/open") == parts
+
+
+def test_what_check_calls_stale_is_refused_everywhere():
+    invent("a", crops=True)
+    invent("b", population="a", people=40, crops=True)
+    periroi.protocol("a")
+    periroi.protocol("b", exclude="a-subjects")
+    invent("a", people=25, crops=True)
+    with pytest.raises(periroi.PeriroiError, match="a/open is older than"):
+        periroi.protocol("b", exclude="a-subjects")
+    periroi.protocol("a")
+    assert "stale" in {finding.kind for finding in periroi.check("b").findings}
+    with pytest.raises(periroi.PeriroiError, match="older than the people of its --exclude"):
+        periroi.baseline("b", out="run")
+    Path("manifests/a/manifest.csv").unlink()
+    with pytest.raises(periroi.PeriroiError, match="which is gone"):
+        periroi.baseline("a/open", out="run")
 
 
 def test_ids_that_may_be_one_person_go_together_and_na_is_nobody():

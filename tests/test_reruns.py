@@ -52,7 +52,39 @@ def test_a_rerun_does_only_what_changed_and_equals_a_fresh_run(photos):
     Path("manifests/photos", rows("manifests/photos/manifest.csv")[0]["path"]).write_bytes(b"")
     summary = periroi.crop(photos)
     assert summary.processed == 1
-    assert contents(summary.folder) == contents(periroi.crop(photos, manifests="fresh").folder)
+    fresh = periroi.crop(photos, manifests="fresh")
+    # dataset.json keeps what the first run saw of the source.
+    assert contents(summary.folder) | {"dataset.json": b""} == contents(fresh.folder) | {"dataset.json": b""}
+    assert summary.removed == 1
+
+
+def test_photos_out_of_reach_keep_their_rows_and_crops(photos):
+    (photos / "grace").rename("disk")
+    (photos / "grace").symlink_to(Path("disk").resolve())
+    before = contents(periroi.crop(photos).folder)
+    Path("disk").rename("unmounted")
+    summary = periroi.crop(photos)
+    assert (summary.out_of_reach, summary.removed) == (1, 0)
+    assert contents(summary.folder) == before
+
+
+def test_a_large_removal_needs_force(photos):
+    for shot in range(5):
+        shutil.copy(HOPPER, photos / f"grace/{shot}.jpg")
+    folder = periroi.crop(photos).folder
+    before = contents(folder / "crops"), rows(folder / "manifest.csv")
+    shutil.rmtree(photos / "grace")
+    with pytest.raises(periroi.PeriroiError, match="6 of the 7 photos"):
+        periroi.crop(photos)
+    assert (contents(folder / "crops"), rows(folder / "manifest.csv")) == before
+    assert periroi.crop(photos, force=True).removed == 6
+    assert_whole(folder)
+
+
+def test_a_renamed_folder_keeps_its_people(photos):
+    before = rows(periroi.crop(photos).manifest)
+    summary = periroi.crop(photos.rename("renamed"), name="photos", force=True)
+    assert (summary.processed, rows(summary.manifest)) == (0, before)
 
 
 def test_touched_photos_and_new_labels_need_no_detection(photos, monkeypatch):

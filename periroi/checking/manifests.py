@@ -7,18 +7,26 @@ from pathlib import Path
 import polars as pl
 
 from periroi.checking.findings import Finding, found, unless_unreadable
+from periroi.data.columns import COPY_GROUP, FINGERPRINT
+from periroi.data.copies import with_copy_groups
+from periroi.data.folder import is_dataset
 from periroi.data.identity import PERSON, identities, label_conflicts, same_people
+from periroi.data.manifest import filled, with_empty
 from periroi.data.origins import read_traced
 
 
 def check_manifest(path: Path, others: list[Path]) -> Iterator[Finding]:
-    rows = read_traced(path)
+    rows = with_copy_groups(read_traced(path))
     if rows.is_empty():
         yield from found("error", "empty", path, "It has no rows", [path.name])
     yield from check_files(rows, path)
     yield from check_labels(rows, path)
     unknown = rows.filter(pl.col("subject") == "")["path"]
     yield from found("note", "unknown_subject", path, "Rows without a subject, which protocols leave out", unknown)
+    if is_dataset(path.parent):
+        unseen = with_empty(rows, FINGERPRINT).filter(pl.col(FINGERPRINT) == "")["path"]
+        message = "Rows without a fingerprint, whose resized copies cannot be found; periroi crop --force adds them"
+        yield from found("note", "no_fingerprint", path, message, unseen)
     for other in others:
         yield from unless_unreadable(other, _check_against(rows, path, other))
 
@@ -53,8 +61,9 @@ def check_labels(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
 
 def _copies(rows: pl.DataFrame) -> pl.DataFrame:
     """Return, for each eye that has several rows, its files' `names` and the number of `people` it is filed under."""
-    eye = [name for name in ("source_hash", "side", "face") if name in rows.columns]
-    known = rows.filter(pl.col("source_hash") != "", pl.col("subject") != "")
+    eye = [COPY_GROUP, *(name for name in ("side", "face") if name in rows.columns)]
+    known = with_empty(rows, COPY_GROUP).filter(pl.col("source_hash") != "", pl.col("subject") != "")
+    known = known.with_columns(filled(COPY_GROUP, pl.col("source_hash")))
     name = pl.when(pl.col("source") != "").then("source").otherwise("path")
     repeated = known.filter(pl.struct(eye).is_duplicated())
     return repeated.group_by(eye).agg(names=name.unique().sort(), people=pl.struct(PERSON).n_unique())

@@ -10,9 +10,9 @@ from periroi.checking.manifests import check_files, check_labels
 from periroi.data.folder import MANIFEST
 from periroi.data.identity import PERSON, people, same_people
 from periroi.protocols import folder as on_disk
-from periroi.protocols.exclusions import read_exclusion
 from periroi.protocols.folder import ProtocolRecord
 from periroi.protocols.settings import FITTED_ON
+from periroi.protocols.staleness import exclusion_has_changed
 from periroi.wording import quote
 
 _AGAIN = "run periroi protocol again"
@@ -74,5 +74,5 @@ def _check_up_to_date(folder: Path, record: ProtocolRecord) -> Iterator[Finding]
 
 
 def _check_exclusion(folder: Path, record: ProtocolRecord, text: str) -> Iterator[Finding]:
-    if read_exclusion(text, folder / record.manifests, folder).fingerprint() != record.exclusions[text]:
+    if exclusion_has_changed(folder, record, text):
         yield from found("error", "stale", folder, f"It is older than the people that it excluded; {_AGAIN}", [text])

@@ -32,7 +32,7 @@ from periroi.wording import command, count, some
 @click.option("--repeats", default=1, help="Random splits to write, as repeat-1, repeat-2...")
 @click.option("--seed", default=0, help="The same seed gives the same split.")
 @click.option("--out", metavar="NAME|DIR", help="Where to write.  [default: the world's name, in the data set]")
-@click.option("--force", is_flag=True, help="Replace a protocol that was made with other settings.")
+@click.option("--force", is_flag=True, help="Draw afresh, even over a protocol with other settings.")
 @manifests_option
 @json_option
 def protocol(name: str, as_json: bool, **options: Any) -> None:

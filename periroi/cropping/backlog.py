@@ -9,7 +9,7 @@ from pathlib import Path
 from periroi.cropping.earlier import Earlier
 from periroi.cropping.job import OUT_OF_REACH, Cropper, Job, PhotoResult, Row, crop_token
 from periroi.cropping.ledger import Ledger
-from periroi.data.columns import MEASURES
+from periroi.data.columns import FINGERPRINT, MEASURES
 from periroi.data.folder import REJECTED
 from periroi.datasets.source import Source
 from periroi.io.cells import read_own_rows
@@ -49,7 +49,7 @@ class Backlog:
                 continue
             lacks_crops = not self._ledger.has_crops_of(earlier)
             # Rows that 0.1.0 wrote get one only when asked, since a changed manifest outdates its protocols.
-            lacks_fingerprint = self._force and any(not row.get("fingerprint") for row in earlier.rows)
+            lacks_fingerprint = self._force and any(not row.get(FINGERPRINT) for row in earlier.rows)
             if lacks_crops and not self._has_other_locator:
                 yield job
             elif lacks_crops or lacks_fingerprint or stamp != job.stamp:

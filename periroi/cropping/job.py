@@ -13,7 +13,7 @@ import cv2
 
 from periroi.cropping.eyes import Found, locate
 from periroi.cropping.settings import CropSettings
-from periroi.data.columns import LANDMARKS, eye_of
+from periroi.data.columns import FINGERPRINT, LANDMARKS, eye_of
 from periroi.data.fingerprints import fingerprint
 from periroi.data.folder import CROPS, Survey
 from periroi.errors import Rejected
@@ -70,6 +70,7 @@ class _Located(NamedTuple):
     photo: Photo
     eyes: list[Found]
     faces: int
+    is_whole: bool = True  # Whether all the rows of the photo are decoded.
 
 
 class Cropper(NamedTuple):
@@ -124,7 +125,7 @@ class Cropper(NamedTuple):
             photo = Photo.from_bytes(data, self.survey.whites, rows)
             eyes, faces = locate(photo, hints, settings, nets)
             if len(eyes) == 2 and all(not found.fault and self._lowest_row(photo, found.eye) < rows for found in eyes):
-                return _Located(photo, eyes, faces)
+                return _Located(photo, eyes, faces, is_whole=False)
 
         photo = Photo.from_bytes(data, self.survey.whites)
         if self._keeps_pixels and max(photo.width, photo.height) > MAX_SIDE:
@@ -147,7 +148,7 @@ class Cropper(NamedTuple):
         return self.settings.roi.window(eye)
 
     def _crop(self, located: _Located, job: Job, source_hash: str) -> PhotoResult:
-        photo, eyes, faces = located
+        photo, eyes, faces, is_whole = located
         if not eyes:
             raise self._no_eye(photo)
         if self._keeps_pixels and len(eyes) > 1:
@@ -169,7 +170,9 @@ class Cropper(NamedTuple):
             row |= {"faces": faces, "coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
             result.rows.append(row)
             result.sizes.append(self._save(row["path"], pixels))
-        return result._replace(rows=_with_fingerprints(photo, result.rows))
+        # An eye that is rejected in one copy may pass in another, so all that were found place the view.
+        seen: list[tuple[int, Eye | None]] = [(found.face, found.eye) for found in eyes]
+        return result._replace(rows=_with_fingerprints(photo, result.rows, seen, is_whole))
 
     def _completed(self, data: bytes, job: Job, earlier: PhotoResult) -> PhotoResult:
         """Make what an earlier result lacks, from its own landmarks."""
@@ -180,7 +183,8 @@ class Cropper(NamedTuple):
             sizes = [self._save(row["path"], photo.cut(self._window(photo, eye_of(row)))) for row in earlier.rows]
             earlier = earlier._replace(sizes=sizes)
         if job.lacks_fingerprint:
-            earlier = earlier._replace(rows=_with_fingerprints(photo, earlier.rows))
+            eyes = [(row["face"], eye_of(row)) for row in earlier.rows]
+            earlier = earlier._replace(rows=_with_fingerprints(photo, earlier.rows, eyes, is_whole=True))
         return earlier
 
     def _no_eye(self, photo: Photo) -> Rejected:
@@ -240,13 +244,13 @@ def _cells(found: Found, named: Side | None) -> Row:
     }
 
 
-def _with_fingerprints(photo: Photo, rows: list[Row]) -> list[Row]:
-    """Give the rows of each face one fingerprint."""
+def _with_fingerprints(photo: Photo, rows: list[Row], eyes: list[tuple[int, Eye | None]], is_whole: bool) -> list[Row]:
+    """Give the rows of each face one fingerprint. `eyes` holds each eye with its face's number."""
     by_face = {}
     for face in {row["face"] for row in rows}:
-        eyes = [eye for row in rows if row["face"] == face and (eye := eye_of(row))]
-        by_face[face] = fingerprint(photo, eyes, is_close_up=int(rows[0]["faces"]) == 0)
-    return [row | {"fingerprint": by_face[row["face"]]} for row in rows]
+        own = [eye for number, eye in eyes if number == face and eye]
+        by_face[face] = fingerprint(photo, own, with_frame=is_whole and face == 0)
+    return [row | {FINGERPRINT: by_face[row["face"]]} for row in rows]
 
 
 def _sharpness(pixels: Pixels) -> float:

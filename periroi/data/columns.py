@@ -6,14 +6,16 @@ from typing import Any
 from periroi.data.values import SIDE_NAMES
 from periroi.geometry import Eye
 
+FINGERPRINT = "fingerprint"
+COPY_GROUP = "copy_group"  # A protocol's splits add it.
 LANDMARKS = ("outer_x", "outer_y", "inner_x", "inner_y", "iris_x", "iris_y", "iris_radius")
 # The columns that cropping measures for each eye.
 MEASURES = (
     *LANDMARKS,
     *("roll", "landmarks", "mended", "confidence", "corner_error", "face", "faces"),
-    *("eye_width", "coverage", "sharpness", "fingerprint"),
+    *("eye_width", "coverage", "sharpness", FINGERPRINT),
 )
-LATER_COLUMNS = ("corner_error", "fingerprint")  # 0.1.0 lacked them. A manifest has them once one of its rows does.
+LATER_COLUMNS = ("corner_error", FINGERPRINT)  # 0.1.0 lacked them. A manifest has them once one of its rows does.
 LEAST_COVERAGE = 0.7  # Below this, a crop is largely padding.
 LABELS = ("subject", "session", "gender", "ethnicity")  # The columns that a data set or its user supplies.
 COLUMNS = (

@@ -5,47 +5,97 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from periroi.compute.neighbours import near_pairs
+from periroi.data.columns import COPY_GROUP, FINGERPRINT
 from periroi.data.fingerprints import LENGTH, LETTERS, MIDDLE
 
-# The least cosine of two copies. Shots of one sitting have one size and can be very alike, whereas a
-# re-encoded copy of that size is nearly the same.
-_RESIZED = 0.94
-_SAME_SIZE = 0.985
+# The least cosines of two copies' views. Shots of one sitting have one size, and their eyes can be very alike.
+_EYES = 0.94
+_EYES_AT_ONE_SIZE = 0.985
+_FRAME = 0.995
+_EYES_IN_ONE_FRAME = 0.7  # A fixed camera can give two small faces nearly one frame.
 _BURST = 4  # This many alike files of one size are frames of a video, and no copies.
 
-# The search sorts the views by random hashes, and compares each with the next few.
-_SORTS = 24
-_NEIGHBOURS = 4
-_BITS = 32
-_BLOCK = 2**16
+_VIEW = f"[{LETTERS}]{{{LENGTH}}}"
+_PARTS = f"^(?<size>[0-9x]+):(?<eyes>{_VIEW})?:(?<frame>{_VIEW})?$"
+_HAS_VIEW = pl.col(FINGERPRINT).str.contains(f":{_VIEW}")
 
 
-def copy_groups(fingerprints: pl.Series) -> np.ndarray:
-    """Number the rows so that copies have one number, and no others do. A row without a fingerprint gets -1."""
-    files = pl.DataFrame({"fingerprint": fingerprints.unique().sort()}).with_row_index("file")
-    parts = pl.col("fingerprint").str.split(":")
-    views = files.select("file", size=parts.list.first().rank("dense"), view=parts.list.slice(1)).explode("view")
-    views = views.filter(pl.col("view").str.contains(f"^[{LETTERS}]{{{LENGTH}}}$"))
-    if views.is_empty():
-        return np.full(len(fingerprints), -1)
+def with_copy_groups(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add COPY_GROUP to rows that have fingerprints: one source_hash for all of a photograph's copies, or nothing.
 
-    pairs = _alike_files(views)
-    pairs = _without_bursts(_best_matches(pairs), files.height)
-    groups = np.full(files.height, -1)
-    has_view = views["file"].to_numpy()
-    groups[has_view] = _components(pairs, files.height)[has_view]
-    return np.asarray(groups[files["fingerprint"].search_sorted(fingerprints).to_numpy()])
+    What counts as a burst or a best match depends on the other rows, so this is decided once, for a whole table.
+    """
+    if FINGERPRINT not in rows.columns:
+        return rows
+    owner = pl.struct("population", "subject").rank("dense")
+    files = (
+        rows.select(FINGERPRINT, "source_hash", owner=owner)
+        .filter(_HAS_VIEW)
+        .group_by(FINGERPRINT)
+        .agg(pl.col("source_hash", "owner").min(), hashes=pl.col("source_hash").n_unique())
+        .sort(FINGERPRINT)
+    )
+    pairs = _alike_pairs(files[FINGERPRINT])
+
+    # Alike files under two names are always joined, since they would put one person in two splits.
+    has_one_owner = files["owner"].gather(pairs["file"]) == files["owner"].gather(pairs["other"])
+    copies = _without_bursts(_best_matches(pairs.filter(has_one_owner)), files.height)
+    groups = _components(pl.concat([copies, pairs.filter(~has_one_owner)]), files.height)
+    copied = files.with_columns(group=groups).filter(pl.col("hashes").sum().over("group") > 1)
+    names = copied.select(pl.col("source_hash").min().over("group")).to_series()
+    group = pl.col(FINGERPRINT).replace_strict(copied[FINGERPRINT], names, default="", return_dtype=pl.String)
+    return rows.with_columns(group.alias(COPY_GROUP))
 
 
-def _alike_files(views: pl.DataFrame) -> pl.DataFrame:
-    """Return each `file` with each `other` that is alike enough, both ways round, with their sizes and `cosine`."""
-    first, second, cosine = _near_pairs(_vectors(views["view"]))
-    ends = views.drop("view")
-    one_way = ends[np.r_[first, second]].hstack(ends[np.r_[second, first]].select(other="file", other_size="size"))
-    least = pl.when(pl.col("size") == pl.col("other_size")).then(_SAME_SIZE).otherwise(_RESIZED)
-    pairs: pl.DataFrame = one_way.with_columns(cosine=np.tile(cosine, 2)).filter(pl.col("cosine") >= least)
-    pairs = pairs.filter(pl.col("file") != pl.col("other"))
-    return pairs.group_by("file", "size", "other", "other_size").agg(pl.col("cosine").max())
+def alike(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """Join each of `rows` to each of `other` that may be its copy. The columns of `other` end in "_right"."""
+    ours, theirs = (table.filter(_HAS_VIEW) for table in (rows, other))
+    if ours.is_empty() or theirs.is_empty():
+        return ours.clear().join(theirs.clear(), FINGERPRINT, coalesce=False)
+    fingerprints = pl.concat([ours[FINGERPRINT], theirs[FINGERPRINT]]).unique().sort()
+    pairs = _alike_pairs(fingerprints)
+    links = pl.DataFrame(
+        {
+            FINGERPRINT: pl.concat([fingerprints.gather(pairs["file"]), fingerprints]),
+            "twin": pl.concat([fingerprints.gather(pairs["other"]), fingerprints]),
+        }
+    )
+    twins = ours.join(links, FINGERPRINT)
+    return twins.join(theirs, left_on="twin", right_on=FINGERPRINT, coalesce=False).drop("twin")
+
+
+def _alike_pairs(fingerprints: pl.Series) -> pl.DataFrame:
+    """Return each `file`'s number with each `other` that is alike enough, both ways round, with sizes and `cosine`."""
+    files = fingerprints.str.extract_groups(_PARTS).struct.unnest().with_row_index("file")
+    size = files["size"].rank("dense")
+
+    by_eyes = _near(files, "eyes", _EYES, sorts=24)
+    has_two_sizes = size.gather(by_eyes["file"]) != size.gather(by_eyes["other"])
+    by_eyes = by_eyes.filter(has_two_sizes | (by_eyes["cosine"] >= _EYES_AT_ONE_SIZE))
+    by_frame = _near(files, "frame", _FRAME, sorts=8)
+    by_frame = by_frame.filter(_eyes_agree(*(files["eyes"].gather(by_frame[end]) for end in ("file", "other"))))
+
+    pairs = pl.concat([by_eyes, by_frame]).group_by("file", "other").max()
+    pairs = pl.concat([pairs, pairs.select(file="other", other="file", cosine="cosine")])
+    return pairs.with_columns(size=size.gather(pairs["file"]), other_size=size.gather(pairs["other"]))
+
+
+def _near(files: pl.DataFrame, view: str, least: float, sorts: int) -> pl.DataFrame:
+    viewed = files.select("file", view).drop_nulls()
+    first, second, cosine = near_pairs(_vectors(viewed[view]), least, sorts)
+    return pl.DataFrame(
+        {"file": viewed["file"].gather(first), "other": viewed["file"].gather(second), "cosine": cosine}
+    )
+
+
+def _eyes_agree(views: pl.Series, others: pl.Series) -> np.ndarray:
+    """Say, pair for pair, whether two views of the eyes are alike, or one is missing."""
+    has_both = views.is_not_null() & others.is_not_null()
+    agree = ~has_both.to_numpy()
+    cosines = np.einsum("ij,ij->i", _vectors(views.filter(has_both)), _vectors(others.filter(has_both)))
+    agree[~agree] = cosines >= _EYES_IN_ONE_FRAME
+    return np.asarray(agree)
 
 
 def _best_matches(pairs: pl.DataFrame) -> pl.DataFrame:
@@ -75,31 +125,3 @@ def _vectors(views: pl.Series) -> np.ndarray:
     vectors = value_of[letters].reshape(-1, LENGTH)
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.asarray(vectors)
-
-
-def _near_pairs(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the two ends and the cosine of nearly all pairs that reach _RESIZED, in time that grows as n log n.
-
-    Alike vectors lie on the same side of most random planes, so sorting by those sides brings them together.
-    """
-    count = len(vectors)
-    mean = vectors.mean(axis=0)  # All faces are somewhat alike, and planes through their middle part them best.
-    signs = np.random.PCG64(0).random_raw((_SORTS, LENGTH, _BITS)) % 2  # NumPy keeps this stream in all its versions.
-    found = np.zeros(0, np.int64)
-    for planes in 2 * signs.astype(np.float32) - 1:
-        hashes = np.packbits(vectors @ planes > mean @ planes, axis=1).view(">u4").ravel()
-        order = np.argsort(hashes.astype(np.uint32), kind="stable")
-        keys = [found]
-        for start in range(0, count, _BLOCK):
-            rows = order[start : start + _BLOCK + _NEIGHBOURS]
-            block = vectors[rows]
-            for step in range(1, _NEIGHBOURS + 1):
-                near = np.flatnonzero(np.einsum("ij,ij->i", block[:-step], block[step:]) >= _RESIZED)
-                ends = np.sort([rows[near], rows[near + step]], axis=0)
-                keys.append(ends[0] * count + ends[1])
-        found = np.unique(np.concatenate(keys))
-
-    first, second = np.divmod(found, count)
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(found) + 1, _BLOCK))
-    cosines = [np.einsum("ij,ij->i", vectors[first[rows]], vectors[second[rows]]) for rows in blocks]
-    return first, second, np.concatenate(cosines)

@@ -1,8 +1,8 @@
 """A photo's fingerprint: a short text that stays nearly the same when it is resized, re-encoded or trimmed.
 
-It is the photo's size, such as "640x480", and then one or two views, with ":" between. A view is a
-small grey window, laid on the eyes so that it follows them. It is kept as 96 of its cosine
-transform's middle frequencies, each as one of 64 letters.
+It reads SIZE:EYES:FRAME, such as "640x480" and two views, of which either may be empty. A view is a
+small grey window, kept as 96 of its cosine transform's middle frequencies, each as one of 64 letters.
+The view of the whole frame survives resizing best. The view of the eyes follows them, so it survives a trim.
 """
 
 import cmath
@@ -31,22 +31,20 @@ _KEPT = np.argsort(_FREQUENCY, kind="stable")[_SHARED_BY_FACES:][:LENGTH]
 _ALPHABET = np.frombuffer(LETTERS.encode(), np.uint8)
 
 
-def fingerprint(photo: "Photo", eyes: Sequence[Eye], is_close_up: bool) -> str:
-    """Two eyes place a view exactly. One places it less well, so a close-up's whole frame is a view too."""
-    windows = []
-    if len(eyes) == 2:
-        right, left = (eye.centre for eye in sorted(eyes, key=lambda eye: eye.side == "left"))
-        across = left - right
-        windows.append(Window((right + left) / 2 + 0.2j * across, 2 * across / _WIDTH, _WIDTH, _HEIGHT))
-    elif eyes:
+def fingerprint(photo: "Photo", eyes: Sequence[Eye], with_frame: bool) -> str:
+    frame = Window(photo.centre, photo.width / _WIDTH, _WIDTH, _HEIGHT)
+    eyes_view = _view(photo.patch(_window_on(eyes))) if eyes else ""
+    frame_view = _view(photo.patch(frame)) if with_frame else ""
+    return f"{photo.width}x{photo.height}:{eyes_view}:{frame_view}"
+
+
+def _window_on(eyes: Sequence[Eye]) -> Window:
+    if len(eyes) == 1:
         eye = eyes[0]
-        windows.append(
-            Window(eye.centre, cmath.rect(2.4 * eye.width / _WIDTH, math.radians(eye.roll)), _WIDTH, _HEIGHT)
-        )
-    if is_close_up and len(eyes) < 2:
-        windows.append(Window(photo.centre, photo.width / _WIDTH, _WIDTH, _HEIGHT))
-    views = filter(None, (_view(photo.patch(window)) for window in windows))
-    return ":".join([f"{photo.width}x{photo.height}", *views])
+        return Window(eye.centre, cmath.rect(1.2 * eye.width / _WIDTH, math.radians(eye.roll)), _WIDTH, _HEIGHT)
+    right, left = (eye.centre for eye in sorted(eyes, key=lambda eye: eye.side == "left"))
+    across = left - right
+    return Window((right + left) / 2 + 0.2j * across, 2 * across / _WIDTH, _WIDTH, _HEIGHT)
 
 
 def _view(pixels: np.ndarray) -> str:

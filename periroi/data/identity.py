@@ -7,13 +7,15 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from periroi.data.columns import CROP_HASH
+from periroi.data.columns import COPY_GROUP, CROP_HASH, FINGERPRINT
+from periroi.data.copies import alike
+from periroi.data.manifest import with_empty
 from periroi.data.values import PERSONAL
 
 PERSON = ("population", "subject")
-IDENTITY = (*PERSON, "source_hash")
+IDENTITY = (*PERSON, "source_hash", FINGERPRINT)
 # A name as it may come back from a spreadsheet or a typist: in any letter case, and without leading zeros.
-_LOOSE_SUBJECT = pl.col("subject").str.to_lowercase().str.replace(r"^0+(.)", "$1")
+_LOOSE_SUBJECT = pl.col("subject").str.normalize("NFC").str.to_lowercase().str.replace(r"^0+(.)", "$1")
 LOOSE_NAME = pl.col("population").str.to_lowercase(), _LOOSE_SUBJECT
 
 
@@ -29,19 +31,21 @@ def class_names(rows: pl.DataFrame, classes: str) -> pl.Series:
 
 
 def identities(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return what tells people apart: their names and their files' hashes."""
-    return rows.select(IDENTITY).unique()
+    """Return what tells people apart: their names, and their files' hashes and fingerprints."""
+    return with_empty(rows, *IDENTITY).select(IDENTITY).unique()
 
 
 def named_only(subjects: Iterable[str] = ()) -> pl.DataFrame:
     """Return identities for bare ids, whose empty population fits any."""
-    return pl.DataFrame([("", subject, "") for subject in subjects], dict.fromkeys(IDENTITY, pl.String), orient="row")
+    return identities(pl.DataFrame({"subject": [*subjects]}, {"subject": pl.String}))
 
 
 def same_people(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Return the people of `rows` who may be in `other`, by name or by the bytes of a file."""
-    hashed = other.select(IDENTITY).filter(pl.col("source_hash") != "")
-    copies = rows.select(IDENTITY).join(hashed, "source_hash")
+    """Return the people of `rows` who may be in `other`, by name or by a copy of one of their photos."""
+    rows = identities(rows)
+    other = identities(other)
+    by_bytes = rows.join(other.filter(pl.col("source_hash") != ""), "source_hash", coalesce=False)
+    copies = pl.concat([by_bytes, alike(rows, other)])
     ours = people(rows)
     theirs = people(other)
 
@@ -57,24 +61,28 @@ def same_people(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
 
 
 def same_photographs(rows: pl.DataFrame, other: pl.DataFrame) -> list[str]:
-    """Return the photographs of `rows` that are in `other`, by name or by the bytes of the photo or of a crop."""
+    """Return the photographs of `rows` that are in `other`, by name, by content, or by a photo's or crop's bytes."""
 
     def hash_columns(table: pl.DataFrame) -> list[str]:
-        return [name for name in ("source_hash", CROP_HASH) if name in table.columns]
+        return [name for name in ("source_hash", CROP_HASH, COPY_GROUP) if name in table.columns]
 
     their_hashes = pl.concat([other[name] for name in hash_columns(other)])
     their_hashes = their_hashes.filter(their_hashes != "").implode()
     by_bytes = rows.filter(pl.any_horizontal(pl.col(hash_columns(rows)).is_in(their_hashes)))
     by_name = rows.join(other, [*PERSON, "photo"], "semi")
-    return pl.concat([by_bytes["photo"], by_name["photo"]]).unique().sort().to_list()
+    by_content = alike(*(with_empty(table, FINGERPRINT).select("photo", FINGERPRINT) for table in (rows, other)))
+    return pl.concat([by_bytes["photo"], by_name["photo"], by_content["photo"]]).unique().sort().to_list()
 
 
-def namesakes(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows whose subject and file name `other` has under another population, which is `theirs`."""
-    stem = pl.col("photo").str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "")
+def namesakes(rows: pl.DataFrame, other: pl.DataFrame, of_photos: bool) -> pl.DataFrame:
+    """Return the rows whose subject `other` has under another population, which is `theirs`.
+
+    Namesakes `of_photos` share the file's name too.
+    """
+    stem = pl.col("photo").str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "") if of_photos else pl.lit("")
     strangers = other.join(rows.select("population").unique(), "population", "anti")
-    theirs = strangers.select(theirs="population", name=_LOOSE_SUBJECT, stem=stem)
-    return rows.select("population", "photo", name=_LOOSE_SUBJECT, stem=stem).join(theirs, ["name", "stem"])
+    theirs = strangers.select(theirs="population", name=_LOOSE_SUBJECT, stem=stem).unique()
+    return rows.select(*PERSON, "photo", name=_LOOSE_SUBJECT, stem=stem).join(theirs, ["name", "stem"])
 
 
 def label_conflicts(rows: pl.DataFrame) -> list[str]:

@@ -7,7 +7,9 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from periroi.data.columns import COPY_GROUP
 from periroi.data.identity import LOOSE_NAME, PERSON
+from periroi.data.manifest import filled
 from periroi.io.files import digest
 
 SIDE_BITS = {"right": 1, "left": 2, "": 4}
@@ -24,7 +26,7 @@ def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
     | `side`       | One of SIDE_BITS                                                  |
     | `session`    | From 1, or 0 where it is unknown                                  |
     | `photo`      | One person's photo, in the order of people and then of its name   |
-    | `photograph` | A photo together with every copy of its files                     |
+    | `photograph` | A photo together with every copy of it, by bytes or COPY_GROUP    |
     """
     keys = rows.select(
         "gender",
@@ -42,7 +44,11 @@ def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
         name_hash=hashes.gather(keys["person"] - 1),
         photo=pl.col("person").cast(pl.Int64) * 2**32 + pl.col("photo"),
     )
-    return keys.with_columns(photograph=linked(keys, "photo", ["file"])).drop("file")
+    keys = keys.with_columns(photograph=linked(keys, "photo", ["file"]))
+    if COPY_GROUP in rows.columns and (rows[COPY_GROUP] != "").any():
+        copies = keys.with_columns(rows[COPY_GROUP]).with_columns(filled(COPY_GROUP, pl.col("file")))
+        keys = keys.with_columns(photograph=linked(copies, "photograph", [COPY_GROUP]))
+    return keys.drop("file")
 
 
 def linked(keys: pl.DataFrame, name: str, also: Sequence[str]) -> pl.Series:
@@ -59,7 +65,7 @@ def linked(keys: pl.DataFrame, name: str, also: Sequence[str]) -> pl.Series:
 
 
 def possible_people(keys: pl.DataFrame) -> pl.Series:
-    """Group people who may be one person: they share a file, or their ids differ only in case or leading zeros."""
+    """Group people who may be one: they share a photograph, or their ids differ only in case or leading zeros."""
     by_name = keys.with_columns(pl.col("person").min().over("name_hash"))
     return linked(by_name, "person", ["photograph"])
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from periroi.data.columns import CROP_HASH, FILE, LANDMARKS, ORIGIN
+from periroi.data.columns import CROP_HASH, FILE, FINGERPRINT, LANDMARKS, ORIGIN
 from periroi.data.folder import CROPS, MANIFEST, is_dataset, read_record
 from periroi.data.manifest import read_manifest, with_empty, with_hashes
 from periroi.roi import Roi
@@ -80,8 +80,10 @@ def traced(rows: pl.DataFrame, folder: Path, with_population: bool = False) -> p
 
     is_unstated = (pl.col("source") == "") | (pl.col("photo") == pl.col("source"))
     photo = pl.when(is_unstated).then(found["photo"])
-    columns = (*_TRACED, "population") if with_population else _TRACED
-    return with_empty(rows, *_TRACED).with_columns(
+    columns: tuple[str, ...] = (*_TRACED, "population") if with_population else _TRACED
+    if found[FINGERPRINT].is_not_null().any():
+        columns = (*columns, FINGERPRINT)
+    return with_empty(rows, *columns).with_columns(
         pl.coalesce(photo, "photo").alias("photo"), *(pl.coalesce(found[name], name).alias(name) for name in columns)
     )
 
@@ -127,9 +129,9 @@ def _located(rows: pl.DataFrame, folder: Path) -> pl.DataFrame:
 
 def _origin_cells(manifest: Path) -> pl.DataFrame:
     """Return what a data set's own manifest says of each crop, with null for what it does not say."""
-    rows = with_empty(read_manifest(manifest), *_TRACED).unique("path")
+    rows = with_empty(read_manifest(manifest), *_TRACED, FINGERPRINT).unique("path")
     return rows.select(
         pl.lit(str(manifest.parent)).alias(ORIGIN),
         pl.col("path").alias(_PLACE),
-        pl.col("photo", "population", *_TRACED).replace("", None),
+        pl.col("photo", "population", *_TRACED, FINGERPRINT).replace("", None),
     )

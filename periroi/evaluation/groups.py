@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from periroi.data.columns import ADDED, COLUMNS
+from periroi.data.columns import ADDED, COLUMNS, COPY_GROUP
 from periroi.data.values import PERSONAL
 from periroi.errors import PeriroiError
 from periroi.io.tables import ROW, as_numbers, column_name
@@ -18,7 +18,7 @@ _CLEAR = ("no", "none", "0", "false")
 def groups_of(rows: pl.DataFrame, trials: Trials, by: Sequence[str]) -> dict[tuple[str, str], np.ndarray]:
     """Mark the rows of each value of each column. With no `by`, take the labels and covariates with a few values."""
     rows = _with_occlusion(rows.drop(ROW, *ADDED, strict=False))
-    usual = [name for name in rows.columns if name in PERSONAL or name not in COLUMNS]
+    usual = [name for name in rows.columns if name in PERSONAL or name not in (*COLUMNS, COPY_GROUP)]
     groups = {}
     for column in [*map(column_name, by)] or usual:
         if column not in rows.columns:

@@ -3,13 +3,17 @@
 import polars as pl
 
 from periroi.data.keys import SIDE_BITS, linked, random_keys
+from periroi.protocols.earlier import earlier_split
 from periroi.protocols.settings import ProtocolSettings
 
 _BOTH_EYES = SIDE_BITS["right"] | SIDE_BITS["left"]
 
 
 def split_photographs(keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> pl.Series:
-    """Return each row's split, or null where its class is left with nothing to train on."""
+    """Return each row's split, or null where its class is left with nothing to train on.
+
+    Photographs stay in their `earlier` split, and a session stays in or out of test.
+    """
     train, val, test = settings.split
     units = linked(keys, "photograph", ["person", "session"]) if settings.by_session else keys["photograph"]
     eyes = pl.col("side") if settings.classes == "eye" else pl.lit(_BOTH_EYES)
@@ -17,7 +21,8 @@ def split_photographs(keys: pl.DataFrame, settings: ProtocolSettings, repeat: in
 
     # Test takes its share of each class's photographs or sessions.
     tested = _draw(keys, test / 100, enough=2, seeds=(settings.seed, repeat, 0))
-    is_test = keys["unit"].is_in(tested.implode())
+    was_test = earlier_split(keys.with_columns(pl.col("earlier").replace("val", "train")), "unit") == "test"
+    is_test = was_test.fill_null(keys["unit"].is_in(tested.implode()))
 
     # Val takes photographs from the rest. One training photograph each is a better price than no val at all.
     rest = keys.filter(~is_test).with_columns(unit="photograph")
@@ -25,7 +30,8 @@ def split_photographs(keys: pl.DataFrame, settings: ProtocolSettings, repeat: in
         validated = _draw(rest, val / (train + val), enough, seeds=(settings.seed, repeat, 1))
         if len(validated):
             break
-    is_val = keys["photograph"].is_in(validated.implode())
+    was_val = earlier_split(keys, "photograph") == "val"
+    is_val = was_val.fill_null(keys["photograph"].is_in(validated.implode()))
 
     split = pl.when(is_test).then(pl.lit("test")).when(is_val).then(pl.lit("val")).otherwise(pl.lit("train"))
     is_trained = (pl.col("split") == "train").any().over("person", "eyes")

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from periroi.data.folder import MANIFEST, find_manifest
-from periroi.data.identity import IDENTITY, identities, named_only, people, same_people
-from periroi.data.manifest import with_empty
+from periroi.data.identity import identities, named_only, people, same_people
 from periroi.data.origins import read_traced
 from periroi.data.values import LABEL_ALIASES, VAGUE_SUBJECTS
 from periroi.errors import PeriroiError
@@ -22,7 +21,7 @@ _ID_COLUMNS = LABEL_ALIASES | dict.fromkeys(("subjects", "people", "ids", *VAGUE
 
 
 class Exclusion(NamedTuple):
-    """The people named, as rows of population, subject and source_hash, and the files that name them.
+    """The people named, as `identities`, and the files that name them.
 
     An empty population fits any. `dataset` is the NAME of a NAME:split or NAME-subjects.
     """
@@ -150,7 +149,7 @@ def _read_file(path: Path) -> pl.DataFrame:
             return identities(read_traced(path, population=""))
         if "crop_hash" in table.columns:  # A run's fitted.csv knows each crop's bytes too.
             table = pl.concat([table, table.with_columns(source_hash="crop_hash")])
-        return with_empty(table, *IDENTITY).select(IDENTITY)
+        return identities(table)
     lines = [cells for _, cells in read_lines(path)]
     if sum(len(cells) > 1 for cells in lines) > 1:
         raise PeriroiError(

@@ -10,10 +10,11 @@ import msgspec
 import polars as pl
 
 from periroi.choices import WORLDS
-from periroi.data.columns import ORIGIN
+from periroi.data.columns import COPY_GROUP, FINGERPRINT, ORIGIN
+from periroi.data.copies import with_copy_groups
 from periroi.data.folder import MANIFEST
-from periroi.data.identity import identities, named_only
-from periroi.data.manifest import filled, read_manifest, rebased, with_hashes
+from periroi.data.identity import IDENTITY, identities, named_only
+from periroi.data.manifest import filled, read_manifest, rebased, with_empty, with_hashes
 from periroi.data.origins import traced, with_files
 from periroi.io.files import file_hash, replacing
 from periroi.io.outputs import Existing
@@ -106,7 +107,17 @@ def read_repeats(folder: Path) -> Iterator[tuple[Path, Splits]]:
         splits = {split: with_hashes(traced(rows, place, is_of_one_set), place) for split, rows in splits.items()}
         stated = {name for rows in splits.values() for name in rows["population"].unique()} - {""}
         population = filled("population", pl.lit(min(stated, default=dataset.name)))
-        yield place, {split: rows.with_columns(population) for split, rows in splits.items()}
+        splits = {split: rows.with_columns(population) for split, rows in splits.items()}
+        yield place, _with_copy_groups(splits) if is_users else splits
+
+
+def _with_copy_groups(splits: Splits) -> Splits:
+    """Find the copies among all the splits' rows together."""
+    if not any(FINGERPRINT in rows.columns for rows in splits.values()):
+        return splits
+    parts = (with_empty(rows, *IDENTITY).select(*IDENTITY, split=pl.lit(split)) for split, rows in splits.items())
+    together = with_copy_groups(pl.concat(parts))
+    return {split: rows.with_columns(together.filter(split=split)[COPY_GROUP]) for split, rows in splits.items()}
 
 
 def sole_origin(tables: Iterable[pl.DataFrame]) -> Path | None:
@@ -116,7 +127,7 @@ def sole_origin(tables: Iterable[pl.DataFrame]) -> Path | None:
 
 
 def identities_in(folder: Path, wanted: Collection[str]) -> pl.DataFrame:
-    """Return the people and file hashes of some splits, over all repeats."""
+    """Return the identities of some splits, over all repeats."""
     parts = (identities(splits[name]) for _, splits in read_repeats(folder) for name in wanted if name in splits)
     return pl.concat([named_only(), *parts])
 

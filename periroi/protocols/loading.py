@@ -13,6 +13,7 @@ from periroi.errors import PeriroiError
 from periroi.io.files import AnyPath
 from periroi.protocols import folder as on_disk
 from periroi.protocols.pair_lists import PAIRS, read_stored_pairs
+from periroi.protocols.staleness import refuse_stale
 from periroi.protocols.trials import Trials
 from periroi.protocols.world import Splits, World
 from periroi.wording import command, some
@@ -67,9 +68,8 @@ def load_protocol(name: AnyPath, manifests: Path, photos: AnyPath | None, using:
     The crops of the splits in `using` must be there, and are hashed.
     """
     folder = _find(name, manifests)
+    refuse_stale(folder)
     record = on_disk.read_record(folder)
-    if record:
-        _refuse_outdated(folder, record)
     repeats = [
         {split: with_files(rows, place) for split, rows in splits.items() if rows.height}
         for place, splits in on_disk.read_repeats(folder)
@@ -101,15 +101,6 @@ def _find(name: AnyPath, manifests: Path) -> Path:
         f"{name} is no protocol: it has no train.csv, val.csv or test.csv. "
         f"{manifests} holds: {some(known) or 'none'}. Make one with: {example}"
     )
-
-
-def _refuse_outdated(folder: Path, record: on_disk.ProtocolRecord) -> None:
-    again = "Run its periroi protocol command again."
-    if missing := record.missing_files(folder):
-        raise PeriroiError(f"{folder} lacks {some(missing)}. {again}")
-    manifest = record.manifest_path(folder)
-    if manifest.is_file() and record.is_stale(folder):
-        raise PeriroiError(f"{folder} is older than {manifest}, so its people or labels may be out of date. {again}")
 
 
 def _refuse_leaks(folder: Path, world: World, splits: Splits) -> None:

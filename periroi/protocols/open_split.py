@@ -5,6 +5,7 @@ import polars as pl
 
 from periroi.data.keys import possible_people, random_keys
 from periroi.errors import PeriroiError
+from periroi.protocols.earlier import earlier_split
 from periroi.protocols.settings import SPLITS, Shares
 from periroi.wording import count
 
@@ -13,28 +14,45 @@ _LEAST = 2  # People in a split: fewer give no impostor pair.
 
 
 def split_people(keys: pl.DataFrame, shares: Shares, seed: int, repeat: int) -> pl.Series:
-    """Return each row's split, or null for an unused row."""
+    """Return each row's split, or null for an unused row. People stay in their `earlier` split."""
     *offsets, multiplier = random_keys(5, seed, repeat)
     keys = keys.with_columns(unit=possible_people(keys))
-    units = keys.group_by("unit").agg(
-        pl.col("gender", "ethnicity", "name_hash").max(),
-        has_one_photograph=pl.col("photograph").min() == pl.col("photograph").max(),
+    drawn = [split for split, share in zip(SPLITS, shares, strict=True) if share]
+    keys = keys.with_columns(earlier=pl.when(pl.col("earlier").is_in(drawn)).then("earlier"))
+    units = (
+        keys.with_columns(earlier=earlier_split(keys, "unit"))
+        .group_by("unit")
+        .agg(
+            pl.col("gender", "ethnicity", "name_hash", "earlier").max(),
+            has_one_photograph=pl.col("photograph").min() == pl.col("photograph").max(),
+        )
     )
+    kept = units.drop_nulls("earlier")
+    sizes = _vacancies(_sizes(units.height, shares), kept["earlier"])
+    units = units.filter(pl.col("earlier").is_null())
 
-    # Line people up by stratum. Within one, their order depends on their names and the seed alone,
-    # so that adding people moves few others.
+    # Line the new people up by stratum. Within one, their order depends on their names and the seed alone.
     random_key = units["name_hash"].to_numpy() * np.uint64(int(multiplier * 2**64) | 1)
     units = units.with_columns(random_key=random_key).sort(*_STRATUM, "random_key", "unit")
 
     # Deal the splits out evenly along the line, which gives each stratum its share of each.
-    sizes = _sizes(units.height, shares)
     positions = [(np.arange(size) + offset) / max(size, 1) for size, offset in zip(sizes, offsets, strict=True)]
     dealt = np.repeat(range(len(sizes)), sizes)[np.concatenate(positions).argsort(kind="stable")]
 
     # Within a stratum, train takes the first people, then val, then test.
     in_order = units.with_columns(dealt=dealt).select(pl.col("dealt").sort().over(_STRATUM)).to_series()
     splits = pl.Series([*SPLITS, None]).gather(in_order)
-    return keys["unit"].replace_strict(units["unit"], splits, return_dtype=pl.String)
+    everybody = pl.concat([units["unit"], kept["unit"]])
+    return keys["unit"].replace_strict(everybody, pl.concat([splits, kept["earlier"]]), return_dtype=pl.String)
+
+
+def _vacancies(sizes: list[int], kept: pl.Series) -> list[int]:
+    """Return how many new people each split takes, to come nearest to its size."""
+    taken = [*(int((kept == split).sum()) for split in SPLITS), 0]
+    vacancies = np.maximum(np.subtract(sizes, taken), 0)
+    while vacancies.sum() > sum(sizes) - len(kept):
+        vacancies[np.argmax(vacancies)] -= 1
+    return [*map(int, vacancies)]
 
 
 def _sizes(total: int, shares: Shares) -> list[int]:

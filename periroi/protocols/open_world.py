@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from periroi.data.identity import same_people
+from periroi.data.identity import PERSON, same_people
 from periroi.data.keys import from_zero, keys_of, random_keys, sample_people
 from periroi.errors import PeriroiError
 from periroi.protocols.open_split import split_people
@@ -62,7 +62,7 @@ class OpenWorld(World):
 
     def leaks(self, splits: Splits) -> Iterator[Fault]:
         for (first, one), (second, other) in itertools.combinations(splits.items(), 2):
-            by_name = same_people(one, other.with_columns(source_hash=pl.lit("")))  # Shared files come next.
+            by_name = same_people(one.select(PERSON), other.select(PERSON))  # Shared photographs come next.
             message = f"People in both {first} and {second}; keep each person in one split"
             yield Fault("leak", message, by_name["subject"])
         yield from super().leaks(splits)

@@ -16,10 +16,12 @@ from periroi.io.files import AnyPath, file_hash, relative
 from periroi.io.outputs import claim, locked
 from periroi.io.records import versions_of
 from periroi.protocols import folder as on_disk
+from periroi.protocols.earlier import with_earlier
 from periroi.protocols.exclusions import Exclusion, apply_exclusions, read_exclusion, unknown_ids
 from periroi.protocols.pair_lists import read_pair_list, resolve_pairs
 from periroi.protocols.selection import choose, labelled_rows
-from periroi.protocols.settings import ProtocolSettings, parse_shares
+from periroi.protocols.settings import SPLITS, ProtocolSettings, parse_shares
+from periroi.protocols.staleness import refuse_stale
 from periroi.protocols.world import Draw, SplitCounts, World
 from periroi.protocols.worlds import world_named
 
@@ -65,7 +67,7 @@ def protocol(
     pairs: AnyPath | None = None,
     force: bool = False,
 ) -> ProtocolSummary:
-    """Split a data set into train, val and test, and write the protocol.
+    """Split a data set into train, val and test, and write the protocol. A rerun keeps everybody in their split.
 
     Args:
         name: The data set's name, its folder or a manifest.
@@ -82,7 +84,7 @@ def protocol(
         all_photos: For FRGC, use every photo and both eyes, not the ADPR paper's subset.
         exclude: People to keep out: files, ids, NAME:train, NAME:val, NAME:test, NAME:all or NAME-subjects.
         pairs: A list of pairs to test on, in the form of LFW's pairs.txt.
-        force: Replace a protocol that was edited, or made with other settings.
+        force: Draw the splits afresh, even of a protocol that was edited or made with other settings.
 
     Raises:
         PeriroiError: The data set, a file or a setting is wrong, or the splits could not be scored.
@@ -122,7 +124,11 @@ def protocol(
             if pairs:
                 listed = resolve_pairs(read_pair_list(Path(pairs)), rows[keys["row"]], Path(pairs))
                 kind = world_named(world, classes, listed)
-            draws = [kind.draw(rows, keys, settings, repeat) for repeat in range(repeats)]
+            earlier = (splits for _, splits in (() if force else on_disk.read_repeats(folder)))
+            draws = [
+                kind.draw(rows, with_earlier(keys, rows, next(earlier, {}), kind.tests_strangers), settings, repeat)
+                for repeat in range(repeats)
+            ]
             if unused := keys.height - sum(counts.eyes for counts in draws[0].counts.values()):
                 left_out["unused"] = unused
 
@@ -174,6 +180,9 @@ def _read_exclusions(texts: list[str], manifests: Path, folder: Path) -> list[Ex
     for exclusion in exclusions:
         if exclusion.dataset and any(path.resolve().is_relative_to(folder.resolve()) for path in exclusion.files):
             raise PeriroiError(f"--exclude {exclusion.text} reads the protocol that it would replace. Pass --out too.")
+        for file in exclusion.files[:1]:
+            if file.stem in SPLITS:
+                refuse_stale(file.parent.parent if file.parent.match("repeat-*") else file.parent)
     return exclusions
 
 

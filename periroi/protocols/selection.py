@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from periroi.data.copies import with_copy_groups
 from periroi.data.folder import all_manifests, layout_of
 from periroi.data.identity import PERSON, label_conflicts
 from periroi.data.manifest import filled, read_manifest
@@ -17,7 +18,7 @@ from periroi.wording import some
 
 def labelled_rows(manifest: Path, manifests: Path) -> pl.DataFrame:
     """Read a manifest for splitting. UBIRIS has no genders of its own, so its people take them from UBIPr."""
-    rows = read_traced(manifest)
+    rows = with_copy_groups(read_traced(manifest))
     if rows.is_empty():
         raise PeriroiError(f"{manifest} has no rows. If every photo was rejected, rejected.csv says why.")
     others = all_manifests(manifests) if layout_of(manifest) == "ubiris" else []

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import polars as pl
 
+from periroi.data.columns import FINGERPRINT
 from periroi.data.identity import same_photographs
 from periroi.errors import PeriroiError
 from periroi.protocols.filters import parse_filter
@@ -100,7 +101,8 @@ class World(ABC):
         """Yield what would make a result wrong."""
         for (first, one), (second, other) in itertools.combinations(splits.items(), 2):
             message = f"Photographs or copies of them in both {first} and {second}; keep each in one split"
-            yield Fault("leak", message, same_photographs(one, other))
+            # Their copy groups stand in for their fingerprints.
+            yield Fault("leak", message, same_photographs(one.drop(FINGERPRINT, strict=False), other))
         for split, rows in splits.items():
             nameless = rows.filter(pl.col("subject") == "")["path"]
             yield Fault("unknown_subject", f"Rows of {split} without a subject; remove them", nameless)

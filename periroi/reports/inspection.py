@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from periroi.choices import MANIFESTS
-from periroi.data.columns import COLUMNS, FILE, ORIGIN, REJECTED_COLUMNS
+from periroi.data.columns import COLUMNS, COPY_GROUP, FILE, ORIGIN, REJECTED_COLUMNS
 from periroi.data.folder import MANIFEST, REJECTED, find_manifest, read_record
 from periroi.data.identity import PERSON, people
 from periroi.data.manifest import read_manifest, read_rejected
@@ -87,7 +87,7 @@ def _label_counts(rows: pl.DataFrame) -> list[dict[str, Any]]:
     """Count eyes and people by the commonest values of each label and covariate."""
     own = ("gender", "ethnicity", "side", "session", "landmarks", "mended", "faces")
     columns = [name for name in own if name in rows.columns]
-    columns += [name for name in rows.columns if name not in (ROW, *COLUMNS)]
+    columns += [name for name in rows.columns if name not in (ROW, *COLUMNS, COPY_GROUP)]
     person = rows.select(pl.when(pl.col("subject") != "").then(pl.struct(PERSON).rank("dense"))).to_series()
     tables = []
     for column in columns[:_LABELS]:

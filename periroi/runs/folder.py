@@ -10,8 +10,8 @@ import msgspec
 import polars as pl
 import safetensors.numpy
 
-from periroi.data.columns import CROP_HASH
-from periroi.data.identity import IDENTITY
+from periroi.data.columns import CROP_HASH, FINGERPRINT
+from periroi.data.identity import PERSON
 from periroi.io.files import file_hash, replacing
 from periroi.io.outputs import FOREIGN, Existing
 from periroi.io.records import StoredRecord
@@ -23,7 +23,7 @@ from periroi.scoring.decisions import Tail
 
 RECORD, WEIGHTS, FITTED = "run.json", "weights.safetensors", "fitted.csv"
 UNFINISHED = ".unfinished"
-FITTED_COLUMNS = ("repeat", "split", *IDENTITY, "photo", CROP_HASH)
+FITTED_COLUMNS = ("repeat", "split", *PERSON, "source_hash", "photo", CROP_HASH)  # FINGERPRINT may follow.
 
 
 class Fit(NamedTuple):
@@ -116,7 +116,8 @@ def save_run(
     fitted = []
     for repeat, (fit, rows) in enumerate(zip(fits, seen, strict=True), 1):
         weights |= {f"{repeat}.{name}": values for name, values in fit.matcher.weights().items()}
-        fitted.append(rows.with_columns(repeat=pl.lit(str(repeat))).select(FITTED_COLUMNS))
+        columns = (*FITTED_COLUMNS, FINGERPRINT) if FINGERPRINT in rows.columns else FITTED_COLUMNS
+        fitted.append(rows.with_columns(repeat=pl.lit(str(repeat))).select(columns))
     with (
         replacing(folder / WEIGHTS, durable=True) as weights_file,
         replacing(folder / FITTED, durable=True) as fitted_file,

@@ -11,7 +11,7 @@ from typing import Any
 from adpr_model import RECIPES, Recipe
 from adpr_model.backbones import PRETRAINED, RANDOM
 from periroi.choices import check_choice
-from periroi.data.columns import ADDED
+from periroi.data.columns import ADDED, COPY_GROUP, FINGERPRINT
 from periroi.data.values import PERSONAL
 from periroi.errors import PeriroiError
 from periroi.io.files import AnyPath, file_hash
@@ -21,7 +21,7 @@ from periroi.protocols.world import World
 Config = AnyPath | Mapping[str, Any] | None
 
 _BESIDE_THE_RECIPE = ("recipe", "attributes", "seed", "extent")
-_NOT_ATTRIBUTES = ("subject", "path", "source", "photo", "source_hash", *ADDED)
+_NOT_ATTRIBUTES = ("subject", "path", "source", "photo", "source_hash", FINGERPRINT, COPY_GROUP, *ADDED)
 
 
 def read_config(config: Config) -> dict[str, Any]:
