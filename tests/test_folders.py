@@ -57,13 +57,21 @@ def test_a_stray_folder_does_not_hide_the_people():
     assert {record.subject for record in found.values()} == {*NAMES, ""}
 
 
-def test_a_tree_that_cannot_tell_stops_with_a_pattern_for_each_reading():
-    names = tree("{}/{}/a.jpg", ["x", "y", "z"], ["k", "l1", "m", "n", "o"])
+@pytest.mark.parametrize(
+    ("names", "people"),
+    [
+        (tree("{}/{}/a.jpg", "xyz", "kmnop"), [3, 5]),
+        (tree("{}/take{}/a.jpg", NAMES[:5], range(20)), [5, 20]),
+        (tree("{0}/{0}{1}/a.jpg", "ABCDEFGHIJ", NAMES), [10, 120]),
+        (tree("{}/{}/{}/a.jpg", ["phone", "tablet"], ["dim", "bright"], NAMES), [2, 12]),
+    ],
+)
+def test_a_tree_that_cannot_tell_stops_with_a_pattern_for_each_reading(names, people):
     with pytest.raises(periroi.PeriroiError, match="do not show") as refusal:
         read(names)
     patterns = [shlex.split(line)[1] for line in str(refusal.value).splitlines()[1:]]
-    people = [{record.subject for record in read(names, pattern=pattern).values()} for pattern in patterns]
-    assert people == [{"x", "y", "z"}, {"k", "l1", "m", "n", "o"}]
+    found = [{record.subject for record in read(names, pattern=pattern).values()} for pattern in patterns]
+    assert [*map(len, found)] == people
 
 
 def test_two_spellings_of_an_accent_are_one_person():

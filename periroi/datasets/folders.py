@@ -17,7 +17,8 @@ from periroi.datasets.record import Labels, Reader, Record, label_of_name
 from periroi.datasets.sides import side_in_name, without_side
 from periroi.locate.hints import Hints
 
-_FEW = 6  # Up to this many folders may be groups rather than people.
+_FEW = 8  # Up to this many folders may be groups rather than people.
+_VERY_FEW = 3
 _MANY = 10  # From this many names on, and _TIMES as many as the level above has, they are people.
 _TIMES = 4
 _NEARLY_ALL = 0.9
@@ -88,11 +89,11 @@ def readings_of(images: Sequence[str]) -> list[Reading]:
     readings = [*map(_reading, _people_on_top(_without_groups(counts)))]
 
     # A few folders of many ids each may be sessions, or the parts of an archive.
-    people = len(readings[0].subjects)
-    suggestion = suggest_pattern(images) if len(readings) == 1 and 0 < people <= _FEW else None
-    if not suggestion or len(suggestion.subjects) < max(_MANY, _TIMES * people):
+    people = readings[0].subjects
+    suggestion = suggest_pattern(images) if len(readings) == 1 and 0 < len(people) <= _FEW else None
+    if not suggestion or not _outnumber(suggestion.subjects, people):
         return readings
-    if people == 1:
+    if len(people) == 1:
         return [Reading("", set(), {})]
     folders = readings[0].pattern.removesuffix("*").replace("{session}", "*").replace("{subject}", "{session}")
     return [readings[0], Reading(folders + suggestion.pattern, suggestion.subjects, None)]
@@ -122,20 +123,38 @@ def _people_on_top(tree: Tree) -> list[Tree]:
         sizes[top.name] += folder.images
     tops = set(children)
     seconds = set().union(*children.values())
-    if not seconds or _are_occasions(seconds):
+    if not seconds:
+        return [tree]
+    # Two small levels may both be groups, as cameras and lights are.
+    if 1 < len(tops) <= _FEW and len(seconds) <= _FEW and not _are_occasions(tops):
+        deeper = _people_on_top(_stripped(tree, as_session=True))
+        deeper = [other for other in deeper if _outnumber(_top_names(other), tops)]
+        if deeper:
+            return [tree, *deeper]
+    if _are_occasions(seconds):
         return [tree]
 
     if _has_wrapper(children, sizes):
         return _people_on_top(_stripped(tree))
     is_crossed = sum(map(len, children.values())) >= 1.3 * len(seconds)
-    outnumber = len(seconds) >= max(_MANY, _TIMES * len(tops))
-    if _are_occasions(tops) or (is_crossed and outnumber and len(tops) <= _FEW):
+    # Three people are too few for a study, but five with twenty recordings each are not.
+    are_too_few = len(tops) <= _VERY_FEW or (len(tops) <= _FEW and len(seconds) >= _MANY * len(tops))
+    if _are_occasions(tops) or (is_crossed and are_too_few and _outnumber(seconds, tops)):
         return _people_on_top(_stripped(tree, as_session=True))
     if is_crossed and len(seconds) > len(tops):
         return [tree, *_people_on_top(_stripped(tree, as_session=True))]
-    if outnumber and len(tops) <= _FEW:
+    each_has_many = len(seconds) > len(tops) ** 2
+    if _outnumber(seconds, tops) and (len(tops) <= _FEW or each_has_many):
         return [tree, *_people_on_top(_stripped(tree))]
     return [tree]
+
+
+def _top_names(tree: Tree) -> set[str]:
+    return {folder.levels[0].name for folder in tree.values()}
+
+
+def _outnumber(names: Collection[str], groups: Collection[str]) -> bool:
+    return len(names) >= max(_MANY, _TIMES * len(groups))
 
 
 def _has_wrapper(children: Mapping[str, set[str]], sizes: Counter[str]) -> bool:
