@@ -20,17 +20,29 @@ class Backbone(nn.Module):
     """The model `name` without its classifier and its last `dropped_stages`, for images of `size` (width, height).
 
     `weights` is "pretrained", "random", or a safetensors file. The features keep their place in the
-    image, as eyes come aligned.
+    image, as eyes come aligned. A model that cuts its input into patches would drop the rows and columns
+    past the last whole one; with `fit_patches`, pixels are resized to the nearest whole number of them.
     """
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str, size: tuple[int, int], dropped_stages: int = 0, weights: str = PRETRAINED) -> None:
+    def __init__(
+        self,
+        name: str,
+        size: tuple[int, int],
+        dropped_stages: int = 0,
+        weights: str = PRETRAINED,
+        fit_patches: bool = True,
+    ) -> None:
         super().__init__()
         if not timm.is_model(name):
             raise AdprError(f"timm has no backbone {name!r}. timm.list_models(pretrained=True) lists its names.")
         self.body = _create(name, size, dropped_stages, weights)
+        self.fitted_size = _whole_patches(size, self.body) if fit_patches else size
+        self._resizes = self.fitted_size != size
+        if self._resizes:
+            self.body = _create(name, self.fitted_size, dropped_stages, weights)
         for buffer, key in ("mean", "mean"), ("deviation", "std"):
             self.register_buffer(buffer, 255 * torch.tensor(self.body.pretrained_cfg[key]).view(-1, 1, 1))
         try:
@@ -49,8 +61,23 @@ class Backbone(nn.Module):
         return features
 
     def _grid(self, pixels: Tensor) -> Tensor:
+        if self._resizes:
+            pixels = nn.functional.interpolate(pixels, self.fitted_size[::-1], mode="bilinear")
         grid: Tensor = self.body((pixels - self.mean) / self.deviation)[0]
         return grid.permute(0, 3, 1, 2) if getattr(self.body, "output_fmt", "") == "NHWC" else grid
+
+
+def _whole_patches(size: tuple[int, int], body: nn.Module) -> tuple[int, int]:
+    """Return the nearest size of which the model's first convolution, if it cuts patches, leaves nothing over."""
+    first = next((layer for layer in body.modules() if isinstance(layer, nn.Conv2d)), None)
+    if first is None or first.kernel_size != first.stride or first.padding != (0, 0):
+        return size
+
+    def nearest(length: int, patch: int) -> int:
+        return max(1, (length + patch // 2) // patch) * patch
+
+    patch_height, patch_width = first.stride
+    return nearest(size[0], patch_width), nearest(size[1], patch_height)
 
 
 def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str) -> Any:

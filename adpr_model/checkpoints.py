@@ -44,7 +44,8 @@ def from_weights(config: Mapping[str, Any], weights: Mapping[str, Tensor]) -> AD
         config: The model's `config`.
         weights: Its state dict.
     """
-    model = ADPR(**config, weights=RANDOM)
+    settings = {"fit_patches": False, **config}  # A model of 0.1.0 lacks the setting, and was trained without it.
+    model = ADPR(**settings, weights=RANDOM)
     model.load_state_dict(weights)
     return model.eval()
 

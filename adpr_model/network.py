@@ -46,6 +46,7 @@ class ADPR(nn.Module):
         fusion: Without it the model is PR alone, whose embedding is the 1024 layer.
         mirror: Whether `prepare` mirrors left eyes, so that the network sees only right ones.
         whiten: Whether the embedding passes a `Whitening`, which training fits last.
+        fit_patches: Whether a backbone such as a ViT gets the pixels resized to a whole number of its patches.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class ADPR(nn.Module):
         fusion: bool = True,
         mirror: bool = False,
         whiten: bool = False,
+        fit_patches: bool = True,
     ) -> None:
         super().__init__()
         self.attributes = dict(attributes or {})
@@ -74,7 +76,7 @@ class ADPR(nn.Module):
         self.config: dict[str, Any] = {  # All that `from_weights` needs.
             **{"classes": classes, "attributes": self.attributes, "backbone": backbone, "size": self.size},
             **{"dropped_stages": dropped_stages, "dropout": dropout, "batch_norm": batch_norm, "relu": relu},
-            **{"scale": scale, "fusion": fusion, "mirror": mirror, "whiten": whiten},
+            **{"scale": scale, "fusion": fusion, "mirror": mirror, "whiten": whiten, "fit_patches": fit_patches},
         }
 
         def activation(rectify: bool = relu) -> nn.Module:
@@ -92,7 +94,7 @@ class ADPR(nn.Module):
                 _Cosines(inputs, classes, scale) if scale else nn.Sequential(activation(), nn.Linear(inputs, classes))
             )
 
-        self.backbone = Backbone(backbone, self.size, dropped_stages, weights)
+        self.backbone = Backbone(backbone, self.size, dropped_stages, weights, fit_patches)
         entry = nn.BatchNorm2d(self.backbone.channels) if batch_norm else nn.Identity()
         self.shared = nn.Sequential(
             entry, nn.Flatten(), nn.Dropout(dropout * batch_norm), dense(self.backbone.width, 2048)

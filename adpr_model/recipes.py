@@ -90,7 +90,7 @@ class Recipe:
 
     def build(self, classes: int, attributes: Mapping[str, int] | None = None) -> ADPR:
         """Return an untrained model. Its dense layers are drawn from torch's generator."""
-        names = inspect.getfullargspec(ADPR).kwonlyargs
+        names = vars(self).keys() & inspect.getfullargspec(ADPR).kwonlyargs
         return ADPR(classes, attributes, **{name: getattr(self, name) for name in names})
 
 

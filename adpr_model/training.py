@@ -106,7 +106,10 @@ class _Trainer:
     def run(self) -> list[Epoch]:
         if self.checkpoint and on_first_rank(self.checkpoint.is_file):
             self._kept, notes = checkpoints.read_state(self.checkpoint)
-            self.model.load_state_dict(self._kept.pop("model"))
+            try:
+                self.model.load_state_dict(self._kept.pop("model"))
+            except RuntimeError:
+                raise AdprError(f"{self.checkpoint} is of another model. Delete it to start again.") from None
             self._at = _Position(**notes | {"history": [Epoch(*epoch) for epoch in notes["history"]]})
         steps = steps_of(self.model, self.recipe)
         while self._at.step < len(steps):

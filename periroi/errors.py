@@ -22,11 +22,15 @@ class Rejected(PeriroiError):
 
 @contextmanager
 def reporting_io() -> Iterator[None]:
-    """Turn a fault of the file system, such as a full disk, into a `PeriroiError`."""
+    """Turn a fault of the file system, such as a full disk, or a lack of memory into a `PeriroiError`."""
     try:
         yield
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise PeriroiError(
             f"{where}{error.strerror or error}. Mend that, then run the same command; finished work is kept."
+        ) from None
+    except MemoryError:
+        raise PeriroiError(
+            "There is not enough memory. Give the command more, or fewer rows or --workers; finished work is kept."
         ) from None

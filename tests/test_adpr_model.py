@@ -15,6 +15,7 @@ from PIL import Image
 import adpr_model
 from adpr_model import ADPR, RECIPES, AdprError, Samples, Validation, batches, checkpoints, steps, training
 from adpr_model.augmentation import augment
+from adpr_model.checkpoints import from_weights
 from adpr_model.whitening import Whitening
 
 TINY = {"weights": "random", "size": (32, 32), "batch_size": 8, "precision": "float32", "dropped_stages": 1}
@@ -66,6 +67,21 @@ def test_the_layers_have_the_papers_sizes():
 @pytest.mark.parametrize("name", ["test_vit", "test_efficientnet", "test_mambaout"])
 def test_other_kinds_of_backbone(name):
     assert ADPR(3, backbone=name, weights="random", size=(96, 64))(torch.zeros(2, 3, 64, 96)).logits.shape == (2, 3)
+
+
+def rows_seen(model):
+    pixels = torch.rand(2, 3, 60, 80, requires_grad=True)
+    model.eval()(255 * pixels).embedding.square().sum().backward()
+    return int((pixels.grad.abs().sum((0, 1, 3)) > 0).sum())
+
+
+def test_a_vit_sees_every_row_unless_it_was_stored_without():
+    fitted = ADPR(3, backbone="test_vit", weights="random", size=(80, 60))
+    assert rows_seen(from_weights(fitted.config, fitted.state_dict())) == 60
+
+    old = ADPR(3, backbone="test_vit", weights="random", size=(80, 60), fit_patches=False)
+    del old.config["fit_patches"]
+    assert rows_seen(from_weights(old.config, old.state_dict())) == 48  # Three patches of 16.
 
 
 def test_weights_are_never_random_unasked(monkeypatch):

@@ -143,6 +143,11 @@ def test_evaluate_writes_a_whole_report(project, monkeypatch):
     enrolled, probing = (rows(folder / f"bob/default/eval/for_{use}.csv") for use in ("enrolling", "probing"))
     assert (len(enrolled), len(probing)) == (16, 48)
     assert all(Path("manifests/a", row["path"]).is_file() for row in enrolled + probing)
+    eye_of = {row["template_id"]: row["subject_id"] for row in probing}
+    matching = rows(folder / "bob/default/eval/for_matching.csv")
+    met = [(eye_of[row["probe_template_id"]], row["enroll_template_id"]) for row in matching]
+    assert len(met) == 48 * 8
+    assert all(probe.split("-")[1] == reference.split("-")[1] for probe, reference in met)
 
     before = contents(folder)
     monkeypatch.setattr(matcher, "describe", None)  # Everything now comes from the cache.

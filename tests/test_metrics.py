@@ -1,10 +1,13 @@
+import itertools
 import json
 
+import intervals as simulation
 import numpy as np
 import pytest
 from helpers import cli, write, write_rows
 from hypothesis import given, strategies as st
 from pyeer import eer_stats
+from scipy import stats
 from scipy.optimize import brentq
 from sklearn.metrics import roc_auc_score, roc_curve
 
@@ -75,18 +78,63 @@ def test_tiles_give_the_metrics_of_all_pairs(monkeypatch, most_exact, tolerance)
     assert found == periroi.embedding_metrics(vectors[order], subjects[order], workers=1)
 
 
-def test_intervals_agree_with_a_plain_bootstrap_over_people():
-    rng = np.random.default_rng(0)
-    vectors, subjects = population(rng, 40, 5)
+def test_intervals_agree_with_a_plain_jackknife_over_people():
+    vectors, subjects = population(np.random.default_rng(0), 40, 5)
     scores, a, b = all_pairs(vectors, subjects)
-    eers = []
-    for drawn in rng.multinomial(40, np.full(40, 1 / 40), 400):
-        fmr, tmr, _ = roc_curve(a == b, scores, sample_weight=np.where(a == b, drawn[a], drawn[a] * drawn[b]))
-        eers.append(np.interp(1, fmr + tmr, fmr))
+    left_out = [(a != person) & (b != person) for person in range(40)]
+    aucs = np.array([roc_auc_score((a == b)[kept], scores[kept]) for kept in left_out])
     found = periroi.embedding_metrics(vectors, subjects)
-    assert found.intervals["eer"] == pytest.approx(np.quantile(eers, [0.025, 0.975]), abs=0.01)
+    low, high = found.intervals["auc"]
+    deviation = np.sqrt(((aucs - found.auc) ** 2).sum())
+    assert high - low == pytest.approx(2 * stats.t.ppf(0.975, 39) * deviation, rel=0.05)
+    assert found.auc - low > high - found.auc
     assert all(low <= found.figures()[name] <= high for name, (low, high) in found.intervals.items())
     assert set(found.intervals) == set(found.figures())
+
+
+def test_intervals_hold_the_truth_with_few_people_and_skewed_photo_counts():
+    rng = np.random.default_rng(0)
+    matcher = simulation.MATCHERS["uneven"]
+    truth = simulation.true_figures(rng, matcher, 20, population=40_000)
+    held = simulation.coverage(rng, matcher, simulation.PHOTOS["like LFW"], 20, 150, truth)
+    assert all(share >= 0.9 for share in held.values()), held
+    assert held["eer"] < 1
+
+
+def test_no_errors_do_not_prove_a_rate_of_zero():
+    def perfect(people):
+        subjects = np.arange(people).repeat(2)
+        return periroi.embedding_metrics(np.eye(people)[subjects], subjects).intervals
+
+    # Each person is one trial, for which Wilson's bound is t² / (n + t²).
+    for people in 20, 200:
+        t = stats.t.ppf(0.975, people - 1)
+        bound = t**2 / (people + t**2)
+        intervals = perfect(people)
+        assert intervals["eer"] == pytest.approx((0, bound))
+        assert intervals["rank1"] == intervals["auc"] == pytest.approx((1 - bound, 1))
+
+
+def test_embeddings_of_eyes_are_paired_as_in_a_protocol():
+    eyes = [(person, photo, side) for person in range(6) for photo in range(4) for side in "LR"]
+    subjects, photos, sides = np.array(eyes, str).T
+    sessions = photos.astype(int) // 2
+    vectors = np.random.default_rng(0).normal(size=(len(eyes), 8))
+    scores, *_ = all_pairs(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), subjects)
+
+    def same(column):
+        return (column[:, None] == column)[np.triu_indices(len(column), 1)]
+
+    genuine = scores[same(sides) & same(subjects) & ~same(sessions)]
+    impostor = scores[same(sides) & ~same(subjects)]
+    found = periroi.embedding_metrics(vectors, subjects, sides=sides, photos=photos, sessions=sessions)
+    assert (found.genuine, found.impostor) == (len(genuine), len(impostor)) == (48, 480)
+    assert found.eer == pytest.approx(exact_eer(genuine, impostor))
+    assert periroi.embedding_metrics(vectors, subjects, photos=photos).genuine == 6 * (28 - 4)
+    with pytest.raises(periroi.PeriroiError, match="side '0' is unknown"):
+        periroi.embedding_metrics(vectors, subjects, sides=photos)
+    with pytest.raises(periroi.PeriroiError, match="as many photos"):
+        periroi.embedding_metrics(vectors, subjects, photos=[1])
 
 
 SCORES = {
@@ -108,6 +156,28 @@ def test_a_score_file_with_ranks_by_hand():
     assert found["eer"] == pytest.approx(exact_eer([0.9, 0.5, 0.3, 0.8], [0.2, 0.1, 0.7, 0.1, 0.3, 0.1, 0, 0]))
 
 
+def test_probes_that_meet_different_galleries_get_no_ranks():
+    """With each pair once, the last person's probes meet only their own subject, however many rows they have."""
+    samples = [(f"{person}-{shot}", person) for person in "abcd" for shot in range(5)]
+    lines = [
+        f"{probe},{person},{other},{int(person == other)}\n"
+        for (probe, person), (_, other) in itertools.combinations(samples, 2)
+        if probe[-1] < "3"
+    ]
+    path = write("scores.csv", "probe_key,probe_subject_id,bio_ref_subject_id,score\n" + "".join(lines))
+    assert periroi.metrics(path).rank1 is None
+    assert "No ranks" in cli("metrics", path).stdout
+
+
+def test_zeros_lost_in_one_column_of_scores_are_restored():
+    header = "probe_subject_id,bio_ref_subject_id,score\n"
+    lost = "".join(f"{a:02},{b},{int(a == b)}\n" for a in range(8, 12) for b in range(8, 12))
+    found = periroi.metrics(write("lost.csv", header + lost))
+    assert (found.genuine, found.impostor, found.eer) == (4, 12, 0)
+    two_people = periroi.metrics(write("two.csv", header + "07,07,1\n7,7,1\n07,7,0\n"))
+    assert (two_people.genuine, two_people.impostor) == (2, 1)
+
+
 def test_a_score_file_reads_the_same_as_excel_saves_it_or_as_distances():
     expected = periroi.metrics(write_rows("scores.csv", TABLE))
     lines = [";".join(str(cell).replace(".", ",") for cell in row.values()) for row in TABLE]
@@ -122,7 +192,8 @@ def test_a_score_file_reads_the_same_as_excel_saves_it_or_as_distances():
     ("lines", "message"),
     [
         ("a,a,1\n", "no impostor pair"),
-        ("007,7,1\n", "no genuine pair"),
+        ("a,b,1\n", "no genuine pair"),
+        ("07,07,1\n7,07,1\n", "row 3: the ids '07' and '7' may be one person"),
         ("", "no genuine pair"),
         ("ann,Ann,1\nann,ann,1\n", "differ only in case"),
         ("a,a,high\n", "row 2: score is 'high'"),

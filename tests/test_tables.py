@@ -45,7 +45,6 @@ def test_labels_read_the_same_however_they_were_saved(photos, text):
     [
         ("subject,gender\n007,F\n007,M\n", "row 3: the gender of 007 is both 'female' and 'male'"),
         ("file,subject\na.png,bob\n", "--layout flat"),
-        ("subject,gender\n7,F\ngrace,F\n", "leading zeros"),
         ("subject,gender\nann,F\n", "No subject in labels.csv"),
         ("file,gender\nz.jpg,F\n", "None of the files"),
         ("file,gender\n/old/008/a.png,F\n", "None of the files"),
@@ -54,18 +53,13 @@ def test_labels_read_the_same_however_they_were_saved(photos, text):
         ("subject,gender\n", "no rows"),
         ("subject,gender,Gender\n007,F,F\n", "two columns"),
         ("subject,home\n007,Leeds, UK\n", "row 2 has more cells"),
-        ('subject,note\n007,"open\ngrace,x\n', "quotation mark"),
+        ('subject,note\n007,"open\ngrace,x\n', "row 2 has a cell that opens with a quotation mark"),
     ],
 )
 def test_bad_labels_are_explained_before_anything_is_written(photos, text, message):
     with pytest.raises(periroi.PeriroiError, match=re.escape(message)):
         periroi.crop(photos, labels=write("labels.csv", text))
     assert not Path("manifests").exists()
-
-
-def test_text_that_is_not_utf8_is_explained(photos):
-    Path("labels.csv").write_bytes("subject,home\n007,Köln\n".encode("cp1252"))
-    assert "CSV UTF-8" in cli("crop", photos, "--labels", "labels.csv").stderr
 
 
 def test_a_flat_folder_takes_subjects_from_the_table_and_shares_a_persons_labels():

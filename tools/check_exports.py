@@ -5,6 +5,7 @@ Usage: python tools/check_exports.py REPORT_FOLDER DATA_SET_FOLDER
 Run it in an environment of its own; docs/evaluation.md gives the versions.
 """
 
+import csv
 import json
 import subprocess
 import sys
@@ -31,11 +32,18 @@ for folder in sorted(path.parent for path in report.glob("scores/*/*/bob.csv")):
         subprocess.run([*command, "-g", "genuine.txt", "-i", "impostor.txt"], check=True, stdout=subprocess.DEVNULL)
     print(f"{folder.name}: EER {ours['eer']:.5f}, bob {bob.measure.eer(impostor, genuine):.5f}, pyeer {pyeer.eer:.5f}")
 
+with (dataset / "manifest.csv").open(encoding="utf-8", newline="") as file:
+    manifest = {row["path"]: row for row in csv.DictReader(file)}
 loader = FileSampleLoader(data_loader=lambda path: Path(path).read_bytes(), dataset_original_directory=str(dataset))
 database = CSVDatabase(name="bob", protocol="default", dataset_protocols_path=str(report / "bob"), transformer=loader)
 print("train:", len(database.background_model_samples()), "samples")
 for group in sorted({"dev", "eval"} & set(database.groups())):
     references, probes = database.references(group), database.probes(group)
     assert all(sample.data.startswith(b"\x89PNG") for template in references + probes for sample in template)
-    assert {probe.subject_id for probe in probes} <= {reference.subject_id for reference in references}
-    print(f"{group}: {len(references)} references and {len(probes)} probes, all read")
+    # In the open world a probe meets only its own side, and never its own photograph.
+    samples = {reference.template_id: manifest[reference.samples[0].path] for reference in references}
+    pairs = [(manifest[probe.samples[0].path], samples[name]) for probe in probes for name in probe.references]
+    if not database.score_all_vs_all:
+        assert all(probe["side"] == reference["side"] for probe, reference in pairs)
+        assert all(probe["photo"] != reference["photo"] for probe, reference in pairs)
+    print(f"{group}: {len(references)} references, {len(probes)} probes and {len(pairs)} pairs, all read")

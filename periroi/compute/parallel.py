@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Protocol, TypeVar
 
+from periroi.compute.cores import usable_cores
 from periroi.compute.processes import Processes
 from periroi.errors import PeriroiError
 
@@ -42,11 +43,9 @@ def map_processes(
     function: Work[Item, Result], items: Iterable[Item], workers: int | None, crashed: Callable[[Item], Result]
 ) -> Generator[tuple[Item, Result]]:
     """Do as `map_pool` does, in a process for each core or for each chunk, whichever are fewer."""
-    import loky
-
     check_workers(workers)
     items = iter(items)
-    first = [*itertools.islice(items, CHUNK * (workers or loky.cpu_count()))]
+    first = [*itertools.islice(items, CHUNK * (workers or usable_cores()))]
     with closing(Processes(-(-len(first) // CHUNK))) as pool:
         yield from map_pool(function, itertools.chain(first, items), pool, crashed)
 
@@ -97,11 +96,10 @@ def map_pool(
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
     """Yield the results of NumPy work in order, from one thread a core. Each runs its matrix products alone."""
-    import loky
     import threadpoolctl
 
     check_workers(workers)
-    workers = workers or loky.cpu_count()
+    workers = workers or usable_cores()
     items = iter(items)
     with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         waiting = deque(pool.submit(function, item) for item in itertools.islice(items, 2 * workers))

@@ -195,7 +195,7 @@ def _join_tables(
     if labels:
         from periroi.datasets.labels import join_labels
 
-        photos, unused_labels, unlabelled = join_labels(photos, Path(labels))
+        photos, unused_labels, unlabelled, *_ = join_labels(photos, Path(labels))
     if landmarks:
         from periroi.datasets.landmarks import join_landmarks
 

@@ -1,6 +1,7 @@
 """A manifest in memory: one row per eye, every cell text. Users may have edited it or written it themselves."""
 
 import os
+import unicodedata
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,7 @@ from periroi.data.columns import REJECTED_COLUMNS
 from periroi.data.values import LABEL_ALIASES, PERSONAL, SIDE_NAMES, clean_label
 from periroi.errors import PeriroiError
 from periroi.io.files import file_hash, relative
+from periroi.io.headers import known
 from periroi.io.tables import ROW, read_table
 
 ABSOLUTE = r"^(/|[A-Za-z]:/)"
@@ -20,11 +22,10 @@ def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
 
     A missing population is `population`, or else the name of the manifest's folder.
     """
-    aliases = LABEL_ALIASES | {"file": "path"}
+    aliases = LABEL_ALIASES | {"file": "path"} | known("side")
     rows = read_table(path, {"path", "subject"}.issubset, "the columns path and subject", aliases)
     if population is None:
         population = path.resolve().parent.name
-    nobody = [name for name in rows["subject"].unique() if not clean_label("subject", name)]
 
     rows = with_empty(rows, *_OPTIONAL)
     rows = rows.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))
@@ -32,7 +33,7 @@ def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
         filled("photo", filled("source", pl.col("path"))),
         filled("population", pl.lit(population)),
         *(pl.col(name).replace(_spellings(rows[name])) for name in ("side", *PERSONAL)),
-        pl.col("subject").replace(nobody, ""),
+        pl.col("subject").replace(_mended_subjects(set(rows["subject"].unique()))),
     )
 
     is_no_file = (pl.col("path") == "") | pl.col("path").str.contains("\0", literal=True)
@@ -76,20 +77,34 @@ def _refuse(wrong: pl.DataFrame, path: Path, column: str, needs: str) -> None:
         raise PeriroiError(f"{path}, row {wrong[ROW][0]}: {column} is {wrong[column][0]!r}; it must be {needs}.")
 
 
+def _mended_subjects(names: set[str]) -> dict[str, str]:
+    """Map "unknown" to nobody, and a name whose accents are stored in two ways to the composed one."""
+    composed = {name: unicodedata.normalize("NFC", name) for name in names if not name.isascii()}
+    twins = {name: twin for name, twin in composed.items() if twin != name and twin in names}
+    return twins | {name: "" for name in names if not clean_label("subject", name)}
+
+
 def _spellings(column: pl.Series) -> dict[str, str]:
     """Map each value to the one spelling kept for it."""
     kept: dict[str, str] = dict(SIDE_NAMES) if column.name == "side" else {}
     cleaned = {value: clean_label(column.name, value) for value in column.unique().sort()}
-    return {value: kept.setdefault(clean.casefold(), clean) for value, clean in cleaned.items()}
+    return {
+        value: kept.setdefault(unicodedata.normalize("NFC", clean).casefold(), clean)
+        for value, clean in cleaned.items()
+    }
 
 
 def _with_zeros_restored(rows: pl.DataFrame) -> pl.DataFrame:
     """Undo a spreadsheet's turning of 007 into 7, where every numbered subject is spelt out in its source."""
-    sources_are_padded = rows["source"].str.contains(r"(^|/)0\d+(/|d\d)").any()
-    if not sources_are_padded or rows["subject"].str.contains(r"^0\d+$").any():
+    subjects = rows["subject"].unique()
+    numbers = subjects.filter(subjects.str.contains(r"^(0|[1-9]\d*)$"))
+    padded = subjects.filter(subjects.str.contains(r"^0\d+$"))
+    if len(padded):  # Rows may have been added since. A number as long as theirs has lost nothing.
+        numbers = numbers.filter(numbers.str.len_bytes() < padded.str.len_bytes().max())
+    if numbers.is_empty() or not rows["source"].str.contains(r"(^|/)0\d+(/|d\d)").any():
         return rows
     subject = pl.col("subject")
-    is_numbered = subject.str.contains(r"^(0|[1-9]\d*)$")
+    is_numbered = subject.is_in(numbers.implode())
     spelt = pl.col("source").str.extract(r"(?:^|/)(\d+)(?:/|d\d)")
     agrees = (spelt.str.strip_chars_start("0") == subject.str.strip_chars_start("0")).fill_null(False)
     if not rows.select((agrees | ~is_numbered).all()).item():

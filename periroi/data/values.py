@@ -1,18 +1,30 @@
 """One spelling for each label value."""
 
+import re
+
 from periroi.geometry import Side
 
 PERSONAL = ("gender", "ethnicity")  # Labels of a person rather than of a photo.
 SIDE_NAMES: dict[str, Side] = {"right": "right", "r": "right", "left": "left", "l": "left"}
 # Other names that users give to columns. Where a table has several for one column, the first here wins.
+_SUBJECT_WORDS = ("subject", "person", "identity", "participant")
 LABEL_ALIASES = {
     **dict.fromkeys(("subject_id", "person", "person_id", "identity", "participant", "participant_id"), "subject"),
+    **{f"{word}_{end}": "subject" for word in _SUBJECT_WORDS for end in ("no", "nr", "number", "code")},
+    "session": "session",
     "sex": "gender",
     "race": "ethnicity",
 }
 VAGUE_SUBJECTS = ("id", "name")  # These mean the subject only in a table with no better column.
-_UNKNOWN = {"unknown", "n/a", "na", "nan", "null", "?", "-", r"\n"}
+_UNKNOWN = {"unknown", "n/a", "na", "nan", "null", "?", "-", r"\n", "#n/a"}
 _GENDERS = {"m": "male", "male": "male", "f": "female", "female": "female"}
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
+
+
+def without_zeros(name: str) -> str:
+    """Return an id as a spreadsheet may leave it: 007 and 7.0 are 7. Any other text stays."""
+    number = _WHOLE_NUMBER.fullmatch(name)
+    return number[1] if number else name
 
 
 def clean_label(column: str, value: str) -> str:

@@ -11,6 +11,7 @@ from periroi.datasets.record import Record
 from periroi.datasets.source import Source
 from periroi.errors import PeriroiError
 from periroi.geometry import SIDES, Side
+from periroi.io.headers import known
 from periroi.io.tables import ROW, numbers, read_table
 from periroi.locate.hints import Annotation, Hints
 
@@ -21,9 +22,8 @@ _IRIS = ("iris_x", "iris_y", "iris_radius")
 def join_landmarks(source: Source, path: Path) -> tuple[Source, list[str]]:
     """Return the source with the table's eyes as its annotations, and the rows that fit no photo."""
     required = ("source", "side", *_CORNERS)
-    table = read_table(
-        path, set(required).issubset, f"the columns {', '.join(required)}", FILE_ALIASES | {"eye": "side"}
-    )
+    aliases = FILE_ALIASES | {"eye": "side"} | known(*_CORNERS, *_IRIS)
+    table = read_table(path, set(required).issubset, f"the columns {', '.join(required)}", aliases)
     table = numbers(table, [name for name in _CORNERS + _IRIS if name in table.columns], path)
     matches = match_files(set(table["source"]) - {""}, source.root, source.images, path)
 
@@ -40,8 +40,8 @@ def join_landmarks(source: Source, path: Path) -> tuple[Source, list[str]]:
             raise PeriroiError(f"{where} gives the {eye.side} eye of {image} again, elsewhere. Keep one row.")
 
     def read(image: str) -> Record:
-        known = eyes.get(image, {})
-        return dataclasses.replace(source.read(image), hints=Hints(tuple(known[s] for s in SIDES if s in known)))
+        given = eyes.get(image, {})
+        return dataclasses.replace(source.read(image), hints=Hints(tuple(given[s] for s in SIDES if s in given)))
 
     return source._replace(read=read), unused
 
@@ -61,6 +61,8 @@ def _annotation(row: dict[str, Any], where: str) -> Annotation | None:
     iris_x, iris_y, radius = map(row.get, _IRIS)
     if radius is not None and radius <= 0:
         raise PeriroiError(f"{where}: iris_radius is {radius:g}. Give a radius above 0, or leave it empty.")
+    if (iris_x is None) != (iris_y is None):
+        raise PeriroiError(f"{where} has only one of iris_x and iris_y. Give both, or neither.")
     iris = None if iris_x is None or iris_y is None else complex(iris_x, iris_y)
     return Annotation(
         side, complex(row["outer_x"], row["outer_y"]), complex(row["inner_x"], row["inner_y"]), iris, radius

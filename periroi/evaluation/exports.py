@@ -13,10 +13,11 @@ from periroi.data.columns import FILE
 from periroi.data.dataset import DataSet
 from periroi.io.tables import as_written, write_table
 from periroi.protocols.loading import Protocol
-from periroi.protocols.trials import Pairs, Trials
+from periroi.protocols.trials import ONE, Pairs, Trials
 from periroi.protocols.world import World
 
 _HEADER = b"probe_template_id,probe_key,probe_subject_id,bio_ref_template_id,bio_ref_subject_id,score\n"
+MAX_MATCHES = 20_000_000  # Probes times references, past which the list of their pairs would take hundreds of MB.
 
 
 class _ScoreFiles(NamedTuple):
@@ -67,7 +68,11 @@ def write_bob_protocols(folder: Path, protocol: Protocol, tests: list[tuple[Data
         if test[1].gallery.any():
             groups = {"dev": protocol.trials(splits, "val"), "eval": test} if "val" in splits else {"dev": test}
             place = folder / (f"repeat-{number}" if len(tests) > 1 else "default")
-            _write_bob_protocol(place, protocol, splits.get("train"), groups)
+            if any(_has_too_many_matches(trials) for _, trials in groups.values()):
+                folder.mkdir(exist_ok=True)
+                place.with_suffix(".txt").write_text("Not written: this protocol has too many pairs to list for bob.\n")
+            else:
+                _write_bob_protocol(place, protocol, splits.get("train"), groups)
 
 
 def _write_bob_protocol(
@@ -83,11 +88,37 @@ def _write_bob_protocol(
     for group, (data, trials) in groups.items():
         table = listing(data.rows)
         probes = np.flatnonzero(~trials.in_gallery)
+        if not trials.enrolled_classes:  # Known classes meet every probe, which is bob's own rule.
+            probe_rows, reference_rows = _matches(trials)
+            matches = {
+                "enroll_template_id": table["subject_id"].gather(reference_rows),
+                "probe_template_id": probe_rows,
+            }
+            tables[f"{group}/for_matching.csv"] = pl.DataFrame(matches)
+            probes = np.unique(probe_rows)  # bob refuses a probe that meets nobody.
         tables[f"{group}/for_enrolling.csv"] = table.filter(trials.in_gallery).with_columns(template_id="subject_id")
         tables[f"{group}/for_probing.csv"] = table[probes].with_columns(template_id=probes)
     for name, table in tables.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_table(table, folder / name)
+
+
+def _has_too_many_matches(trials: Trials) -> bool:
+    return not trials.enrolled_classes and int(trials.gallery.sum()) * int((~trials.gallery).sum()) > MAX_MATCHES
+
+
+def _matches(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """Return the probe's and the reference's row of each pair that counts, and has one end in the gallery."""
+    probes = [np.zeros(0, np.int32)]
+    references = [np.zeros(0, np.int32)]
+    unscored = (pairs for tile in trials.tiles for pairs in tile.score(lambda probes, references: {}))
+    for pairs in filter(lambda pairs: pairs.view == ONE, unscored):
+        # A pair comes once, with the enrolled row at either end.
+        for probe, reference in (pairs.probes, pairs.references), (pairs.references, pairs.probes):
+            is_match = trials.gallery[reference] & ~trials.gallery[probe]
+            probes.append(probe[is_match])
+            references.append(reference[is_match])
+    return np.concatenate(probes), np.concatenate(references)
 
 
 def _subject_ids(rows: pl.DataFrame, by_eye: bool) -> pl.Series:

@@ -7,17 +7,24 @@
 | Other settings, or something that would be lost  | Refuses               | Replaces it           |
 """
 
+import errno
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from periroi.errors import PeriroiError
 from periroi.io.files import PARTIAL
 
+if TYPE_CHECKING:
+    import filelock
+
 LOCK = ".lock"
+_MARKER = ".lock.held"
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)  # As on NFS with no lock service, or Lustre without flock.
 FOREIGN = "holds files that periroi did not write"
 
 
@@ -73,20 +80,40 @@ def _changes(before: Mapping[str, object], after: Mapping[str, object]) -> str:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Make a folder, and keep other commands from writing it. A kill frees the lock. A folder left empty goes."""
-    import filelock
-
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise PeriroiError(f"Another periroi is writing {folder}. Wait for it, or write somewhere else.") from None
+    lock = _acquired(folder)
     try:
         yield
     finally:
-        if os.listdir(folder) == [LOCK]:
-            shutil.rmtree(folder, ignore_errors=True)
+        # NFS keeps an open file that is deleted under another name, so the folder can go only after the release.
+        is_empty = {*os.listdir(folder)} <= {LOCK, _MARKER}
+        if is_empty:
+            with suppress(OSError):
+                (folder / LOCK).unlink()
         lock.release()
+        if is_empty:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _acquired(folder: Path) -> "filelock.BaseFileLock":
+    """Take the system's lock or, on a file system that has none, make a file that only one process can make."""
+    import filelock
+
+    busy = f"Another periroi is writing {folder}. Wait for it, or write somewhere else."
+    try:
+        lock: filelock.BaseFileLock = filelock.FileLock(folder / LOCK, blocking=False, fallback_to_soft=False)
+        try:
+            lock.acquire()
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            busy += f" If it was killed, delete {folder / _MARKER}."
+            lock = filelock.SoftFileLock(folder / _MARKER, blocking=False)
+            lock.acquire()
+    except filelock.Timeout:
+        raise PeriroiError(busy) from None
+    return lock
 
 
 @contextmanager

@@ -1,26 +1,38 @@
-"""Reads tables as people save them.
+"""Reads tables as people save them, as text or as workbooks.
 
-The separator may be a comma, semicolon, tab or bar. Titles above the header, empty rows, blanks
-round cells and the letter case of column names make no difference. Every cell is read as text.
+Titles above the header, empty rows, blanks round cells and the letter case of column names make no
+difference. Every cell is read as text, and none is dropped or shifted without a message.
 """
 
-import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from periroi.errors import PeriroiError
 from periroi.io import cells
+from periroi.io.delimited import SEPARATORS, Delimited
+from periroi.io.headers import MAX_COLUMNS, Columns, Header, column_name as column_name, trimmed
+from periroi.io.text import UNICODE, read_text
+from periroi.io.workbooks import is_workbook, read_sheets
 
-MAX_BYTES = 8_000_000_000
-MAX_COLUMNS = 1000
 ROW = "#row"  # The column that holds each row's number as a spreadsheet shows it.
-_SEPARATORS = ",;\t|"
-_HEAD_BYTES = 2**17
+_ROWS_AT_ONCE = 2**15
+_UNTIDY = r"^['\s]|\s$|[\r\n]"  # A guard, a blank at an end, or a line break.
+# Untidy cells that polars may have split wrongly: a blank before a quotation, a lone CR, or rows between ditto marks.
+_IRREGULAR = rf'^ +"|\r([^\n]|$)|\n.*[{SEPARATORS}]$'
+
+
+class Table(NamedTuple):
+    """A table's rows, and how its header spells each column. A `code_page` is a guess, and empty for Unicode."""
+
+    rows: pl.DataFrame
+    spelt: dict[str, str]
+    code_page: str
 
 
 def read_table(
@@ -30,53 +42,86 @@ def read_table(
     aliases: Mapping[str, str] | None = None,
     only: list[str] | None = None,
 ) -> pl.DataFrame:
-    """Read a table whose header is the first row of names that `is_header` accepts.
+    """Read a table's rows, with names in lower case and underscores. With `only`, other columns are left out.
 
-    Names are put in lower case with underscores. A name in `aliases` is replaced, unless the table
-    has its replacement too. `needs` describes the required columns for the error message.
-    With `only`, other columns are skipped.
+    `Columns` explains the other arguments.
     """
-    data = read_bytes(path)
-    head = data[:_HEAD_BYTES].decode("utf-8-sig", "ignore")
-    headers = [found for mark in _SEPARATORS if (found := _find_header(head, mark, is_header, aliases or {}))]
-    if not headers:
-        first = head.strip().partition("\n")[0].strip()[:80]
-        raise PeriroiError(
-            f"{path} needs a header row with {needs}. " + (f"It starts: {first!r}" if first else "It is empty.")
-        )
-    line, _, separator, names = min(headers)
-    if len(names) > MAX_COLUMNS:
-        raise PeriroiError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns. Remove those not needed.")
-    if repeated := next((name for name in names if name and names.count(name) > 1), None):
-        raise PeriroiError(f"{path} has two columns named {repeated!r}. Rename or remove one.")
+    rows = read_columns(path, Columns(is_header, needs, aliases or {})).rows
+    return rows.select(name for name in rows.columns if only is None or name in (ROW, *only))
 
-    # One spare column shows rows with more cells than the header has.
-    names = [name or f"#{index}" for index, name in enumerate([*names, ""], 1)]
-    try:
-        table = pl.read_csv(
-            data,
-            has_header=False,
-            columns=only and [index for index, name in enumerate(names) if name in (*only, names[-1])],
-            separator=separator,
-            skip_lines=line,
-            schema=dict.fromkeys(names, pl.String),
-            missing_columns="insert",
-            extra_columns="ignore",
-            truncate_ragged_lines=True,
-            raise_if_empty=False,
-            eol_char="\n" if "\n" in head else "\r",
-        )
-    except pl.exceptions.PolarsError:
-        raise PeriroiError(f'{path} has a quotation mark (") that does not enclose a whole cell. Mend it.') from None
-    del data
-    table = _mended(table.fill_null(""), r"^['\s]|\s$", _unguarded).with_row_index(ROW, line + 1)
-    table = table.filter(pl.any_horizontal(pl.exclude(ROW) != ""))
-    if (overlong := table.filter(pl.col(names[-1]) != "")).height:
+
+def read_columns(path: Path, columns: Columns) -> Table:
+    """Read the table that has some columns, from a text file or from the one sheet of a workbook that has them."""
+    if is_workbook(path):
+        return _table(*_read_workbook(path, columns), path, code_page="")
+    text = Delimited(path, columns)
+    header = _checked(text.header, text.head, path, columns)
+    code_page = "" if text.encoding in UNICODE else text.encoding
+    body = _read_text(text, header)
+    del text  # The file's bytes are as large as the table.
+    return _table(header, body, path, code_page)
+
+
+def _table(header: Header, body: pl.DataFrame, path: Path, code_page: str) -> Table:
+    """Number the rows, drop the empty ones, and name the columns."""
+    body = body.with_row_index(ROW, header.number + 1).filter(pl.any_horizontal(pl.exclude(ROW) != ""))
+
+    # Columns without a name must be empty, but for the row numbers that pandas and R put first.
+    names = dict(itertools.zip_longest(body.columns[1:], header.names, fillvalue=""))
+    for place, name in itertools.dropwhile(lambda column: not column[1], names.items()):
+        if not name and (filled := body.filter(pl.col(place) != "")).height:
+            raise PeriroiError(
+                f"{path}, row {filled[ROW][0]} has more cells than the header has names: {filled[place][0]!r} is under "
+                "none. Name that column or, in a CSV file, put a value that holds the separator in quotation marks."
+            )
+    rows = body.select(ROW, *(pl.col(place).alias(name) for place, name in names.items() if name))
+    spelt = {name: cell.strip() for name, cell in zip(header.names, header.spelt, strict=True) if name}
+    return Table(rows, spelt, code_page)
+
+
+def _read_text(text: Delimited, header: Header) -> pl.DataFrame:
+    body = text.regular_cells(header)
+    if body is not None:
+        untidy = _matching(body, _UNTIDY)
+        if not _matching(body.select(untidy), _IRREGULAR):
+            return body.with_columns(_unguarded(pl.col(name)).alias(name) for name in untidy)
+    return _body(text.rows(header), header)
+
+
+def _read_workbook(path: Path, columns: Columns) -> tuple[Header, pl.DataFrame]:
+    sheets = read_sheets(path)
+    headers = {name: found for name, rows in sheets.items() if (found := columns.find_header(rows[:1000]))}
+    ranked = sorted(headers, key=lambda name: headers[name].merit[0], reverse=True)
+    if len(ranked) > 1 and headers[ranked[0]].merit[0] == headers[ranked[1]].merit[0]:
         raise PeriroiError(
-            f"{path}, row {overlong[ROW][0]} has more cells than the header. "
-            f"Put a value that holds {separator!r} in quotation marks, or name the extra column."
+            f"{path} has a table with {columns.needs} on both the sheets {ranked[0]!r} and {ranked[1]!r}. "
+            "Put all rows on one sheet, or hide those that are not meant."
         )
-    return table.select(ROW, *(name for name in table.columns if not name.startswith("#")))
+    first_cells = (", ".join(trimmed(row)) for rows in sheets.values() for row in rows if any(row))
+    header = _checked(headers[ranked[0]] if ranked else None, next(first_cells, ""), path, columns)
+    return header, _body(map(trimmed, sheets[ranked[0]][header.number :]), header)
+
+
+def _checked(header: Header | None, start: str, path: Path, columns: Columns) -> Header:
+    if header is None:
+        first = start.strip().partition("\n")[0].strip()[:80]
+        found = f"It starts: {first!r}" if first else "It is empty."
+        raise PeriroiError(f"{path} needs a header row with {columns.needs}. {found}")
+    if len(header.names) > MAX_COLUMNS:
+        raise PeriroiError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns. Remove those not needed.")
+    if repeated := next((name for name in header.names if name and header.names.count(name) > 1), None):
+        raise PeriroiError(f"{path} has two columns named {repeated!r}. Rename or remove one.")
+    return header
+
+
+def _body(rows: Iterable[list[str]], header: Header) -> pl.DataFrame:
+    """Gather trimmed rows. One more column than the header has holds each row's last cell past it."""
+    width = len(header.names)
+    schema = {f"#{index}": pl.String for index in range(width + 1)}
+    fitted = ([*row[:width], row[-1]] if len(row) > width else row + [""] * (width + 1 - len(row)) for row in rows)
+    batches = iter(lambda: [*itertools.islice(fitted, _ROWS_AT_ONCE)], [])
+    parts = [pl.DataFrame(batch, schema, orient="row") for batch in batches]
+    return _mended(pl.concat([pl.DataFrame(schema=schema), *parts]), _UNTIDY, _unguarded)
 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
@@ -89,27 +134,18 @@ def as_written(table: pl.DataFrame) -> pl.DataFrame:
     return _mended(table, cells.RISKY, _guarded).with_columns(pl.col(pl.String).replace("", None)).rename(cells.guard)
 
 
-def read_bytes(path: Path) -> bytes:
-    """Read a user's text file, which must be UTF-8 and within the size limit."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise PeriroiError(f"{path} is larger than the limit of {MAX_BYTES // 10**9} GB.")
-        data = path.read_bytes()
-        if not data.isascii():
-            data.decode()
-    except OSError as error:
-        raise PeriroiError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise PeriroiError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
-    return data
-
-
 def read_lines(path: Path, most: int | None = None) -> list[tuple[int, list[str]]]:
     """Return the number and the filled cells of each line of a list that need have no header."""
-    lines = io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig")
-    split = ((number, re.split(f"[{_SEPARATORS}]", line)) for number, line in enumerate(lines, 1))
-    filled = ((number, [*filter(None, (cell.strip().strip('"').strip() for cell in row))]) for number, row in split)
-    return [*itertools.islice((line for line in filled if line[1]), most)]
+    rows: Iterable[list[str]]
+    if is_workbook(path):
+        sheets = {name: rows for name, rows in read_sheets(path).items() if any(map(any, rows))}
+        if len(sheets) > 1:
+            raise PeriroiError(f"{path} has the sheets {', '.join(sheets)}. Keep only the list's, or hide the others.")
+        rows = next(iter(sheets.values()), [])
+    else:
+        rows = (re.split(f"[{SEPARATORS}]", line) for line in io.StringIO(read_text(path), newline=None))
+    filled = ([*filter(None, (cell.strip().strip('"').strip() for cell in row))] for row in rows)
+    return [*itertools.islice((line for line in enumerate(filled, 1) if line[1]), most)]
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
@@ -137,34 +173,14 @@ def numbers(table: pl.DataFrame, columns: list[str], path: Path) -> pl.DataFrame
     return table
 
 
-def column_name(text: str) -> str:
-    """Return the spelling that periroi uses for a column: "File Name" is file_name.
-
-    A leading ^ or * goes too, as polars would read such a name as a pattern.
-    """
-    return re.sub(r"[\s_-]+", "_", text.strip().strip("'#^*").strip().lower())
-
-
-def _find_header(
-    head: str, separator: str, is_header: Callable[[Collection[str]], bool], aliases: Mapping[str, str]
-) -> tuple[int, int, str, list[str]] | None:
-    """Return the header's last line, minus its column count, the separator and the names."""
-    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        too_wide = any(row[MAX_COLUMNS:])  # Excel can pad rows with thousands of empty cells.
-        names = [column_name(cell) for cell in row[: MAX_COLUMNS + too_wide]]
-        for alias, name in aliases.items():
-            if alias in names and name not in names:
-                names[names.index(alias)] = name
-        if is_header([name for name in names if name]):
-            return reader.line_num, -len(names), separator, names
-    return None
+def _matching(table: pl.DataFrame, pattern: str) -> list[str]:
+    """Name the text columns in which a cell matches."""
+    return [found.name for found in table.select(pl.col(pl.String).str.contains(pattern).any()) if found.item()]
 
 
 def _mended(table: pl.DataFrame, pattern: str, mend: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
     """Mend the text columns in which a cell matches. Most need nothing, and are then not copied."""
-    matches = table.select(pl.col(pl.String).str.contains(pattern).any())
-    return table.with_columns(mend(pl.col(found.name)).alias(found.name) for found in matches if found.item())
+    return table.with_columns(mend(pl.col(name)).alias(name) for name in _matching(table, pattern))
 
 
 def _guarded(column: pl.Expr) -> pl.Expr:

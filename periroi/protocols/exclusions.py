@@ -14,11 +14,15 @@ from periroi.data.origins import read_traced
 from periroi.data.values import LABEL_ALIASES, VAGUE_SUBJECTS
 from periroi.errors import PeriroiError
 from periroi.io.files import digest, relative
-from periroi.io.tables import column_name, read_lines, read_table
+from periroi.io.headers import Columns
+from periroi.io.tables import read_columns, read_lines
+from periroi.io.workbooks import is_workbook, read_sheets
 from periroi.protocols.folder import DEFAULT_NAME, identities_in, split_files
 from periroi.wording import command, count, some
 
 _ID_COLUMNS = LABEL_ALIASES | dict.fromkeys(("subjects", "people", "ids", *VAGUE_SUBJECTS), "subject")
+_ID_TABLE = Columns(lambda names: "subject" in names, "a subject column", _ID_COLUMNS)
+_TITLE_ROWS = 20
 
 
 class Exclusion(NamedTuple):
@@ -52,7 +56,7 @@ def read_exclusion(text: str, manifests: Path, base: Path = Path()) -> Exclusion
         return _of_dataset(text, match[1], "subjects", manifests)
     if os.path.isfile(manifests / text / MANIFEST) or os.path.isfile(path / MANIFEST):
         return _of_dataset(text, text, "all", manifests)
-    if re.search(r"[/\\]|\.(csv|txt|tsv)$", text, re.IGNORECASE):
+    if re.search(r"[/\\]|\.(csv|txt|tsv|xlsx?|ods)$", text, re.IGNORECASE):
         raise PeriroiError(
             f"--exclude {text}: there is no such file. A split is named as NAME:test, or by its CSV file."
         )
@@ -142,10 +146,8 @@ def _of_dataset(text: str, name: str, part: str, manifests: Path) -> Exclusion:
 
 def _read_file(path: Path) -> pl.DataFrame:
     """Read a manifest, a table with a subject column, or bare ids in one column or one row."""
-    lines = [cells for _, cells in read_lines(path, most=20)]
-    names = {column_name(cell) for cells in lines for cell in cells}
-    if any(_ID_COLUMNS.get(name, name) == "subject" for name in names):
-        table = read_table(path, lambda names: "subject" in names, "a subject column", _ID_COLUMNS)
+    if _has_subject_column(path):
+        table = read_columns(path, _ID_TABLE).rows
         if "path" in table.columns:
             return identities(read_traced(path, population=""))
         if "crop_hash" in table.columns:  # A run's fitted.csv knows each crop's bytes too.
@@ -157,3 +159,11 @@ def _read_file(path: Path) -> pl.DataFrame:
             f"{path} has several columns and no header. Put one id on each line, or head a column 'subject'."
         )
     return named_only([cell for cells in lines for cell in cells])
+
+
+def _has_subject_column(path: Path) -> bool:
+    if is_workbook(path):
+        starts = [rows[:_TITLE_ROWS] for rows in read_sheets(path).values()]
+    else:
+        starts = [[cells for _, cells in read_lines(path, most=_TITLE_ROWS)]]
+    return any(map(_ID_TABLE.find_header, starts))

@@ -7,17 +7,27 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from periroi.data.identity import same_people
+from periroi.data.identity import PERSON, same_people
 from periroi.data.keys import from_zero, keys_of, random_keys, sample_people
 from periroi.errors import PeriroiError
 from periroi.protocols.open_split import split_people
 from periroi.protocols.pairs import count_open_pairs, with_occasion
 from periroi.protocols.settings import ProtocolSettings, Shares
 from periroi.protocols.trials import ABSENT, LEFT, RIGHT, TILE, Tile, Trials, any_row, by_photo, in_parts
-from periroi.protocols.world import WHEN, Draw, Fault, Splits, World, checked_draw, keys_by_split
+from periroi.protocols.world import (
+    MAX_GENUINE,
+    WHEN,
+    Draw,
+    Fault,
+    Splits,
+    World,
+    check_size,
+    checked_draw,
+    keys_by_split,
+)
 
-MAX_GENUINE = 20_000_000
 _MOST_FOR_VAL = 8000  # Crops. Their pairs grow with the square of this, and 16 million are plenty.
+_MOST_OF_ONE = _MOST_FOR_VAL // 10  # Crops of one person, where even ten people have too many pairs.
 
 
 class OpenWorld(World):
@@ -53,6 +63,8 @@ class OpenWorld(World):
 
     def validation_rows(self, val: pl.DataFrame, seed: int) -> pl.DataFrame:
         sample = val[sample_people(val, seed, _MOST_FOR_VAL)]
+        if count_open_pairs(keys_of(sample)).genuine > MAX_GENUINE:
+            sample = _thinned(sample, seed)
         if _lacking_pairs(sample):
             raise PeriroiError(
                 "The val split lacks genuine or impostor pairs, so it can set no threshold. "
@@ -76,11 +88,7 @@ class OpenWorld(World):
 def open_trials(rows: pl.DataFrame, seed: int, tile: int = TILE) -> Trials:
     """Compare every two eyes of one side from different photographs, once. Genuine pairs cross sessions."""
     keys = with_occasion(keys_of(rows))
-    genuine = count_open_pairs(keys).genuine
-    if genuine > MAX_GENUINE:
-        raise PeriroiError(
-            f"There are {genuine:,} genuine pairs; the limit is {MAX_GENUINE:,}. Use fewer photos a person."
-        )
+    check_size(count_open_pairs(keys))
     person = from_zero(keys["person"])
     photograph = from_zero(keys["photograph"])
     occasion = from_zero(keys["occasion"])
@@ -116,6 +124,12 @@ def _draw_gallery(keys: pl.DataFrame, photos: np.ndarray, position: np.ndarray, 
     order = random_keys(len(photos), seed) + lacks_an_eye
     rank = pl.col("order").rank("ordinal").over("person", "side")
     return keys.with_columns(order=order[position]).select(rank == 1).to_series().to_numpy()
+
+
+def _thinned(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Keep a random `_MOST_OF_ONE` of each person's rows."""
+    keys = rows.select(PERSON).with_columns(order=random_keys(rows.height, seed))
+    return rows.filter(keys.select(pl.col("order").rank("ordinal").over(PERSON) <= _MOST_OF_ONE).to_series())
 
 
 def _lacking_pairs(rows: pl.DataFrame) -> list[str]:

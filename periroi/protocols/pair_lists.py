@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from periroi.datasets.names import match_subjects
 from periroi.errors import PeriroiError
 from periroi.io.tables import ROW, read_lines, read_table
 
@@ -33,7 +34,7 @@ def read_pair_list(path: Path) -> pl.DataFrame:
         elif not pairs and not expected and len(cells) < 3 and all(map(_NUMBER.fullmatch, cells)):
             folds = int(cells[0]) if len(cells) == 2 else 1
             expected = folds * 2 * int(cells[-1])
-        elif pairs or expected:
+        elif pairs or expected or _is_mistyped_pair(full):
             raise PeriroiError(f"{path}, line {number} is neither `name i j` nor `name i other j`: {' '.join(cells)!r}")
     if not pairs:
         raise PeriroiError(f"{path} holds no pair. Each line is `name i j`, or `name i other j` for two people.")
@@ -45,11 +46,20 @@ def read_pair_list(path: Path) -> pl.DataFrame:
     return pl.DataFrame(listed, schema=_COLUMNS, orient="row")
 
 
+def _is_mistyped_pair(cells: list[str]) -> bool:
+    """Tell a first pair with a slip in it from a title or a header, in which no photo's number stands."""
+    return len(cells) == 4 and all(re.match(r"\w?[0-9]", cell) for cell in cells[1::2])
+
+
 def resolve_pairs(pairs: pl.DataFrame, rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     """Name each pair's photos. A pair is `usable` when they are two photographs with an eye of the same side.
 
     Photo i of a subject is the one whose file name ends in the number i.
     """
+    names = {*pairs["subject_a"], *pairs["subject_b"]}
+    subjects = match_subjects(names, set(rows["subject"].unique()), path)
+    pairs = pairs.with_columns(pl.col("subject_a", "subject_b").replace(subjects))
+
     number = pl.col("photo").str.extract(r"([0-9]{1,9})(?:\.\w+)?$").cast(pl.Int64)
     photos = rows.group_by("subject", "photo").agg("side", pl.col("source_hash").min()).with_columns(number=number)
     for end in "ab":

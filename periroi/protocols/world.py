@@ -17,6 +17,7 @@ from periroi.protocols.trials import Trials
 
 Splits = dict[str, pl.DataFrame]  # The rows of train, val and test.
 
+MAX_GENUINE = 20_000_000  # Scoring holds these pairs in memory.
 WHEN = ("season", "day", "session", "source")  # The columns that can say when an FRGC photo was taken.
 
 
@@ -128,12 +129,22 @@ def checked_draw(
     """Return the draw of each split's keys, unless its test or its val could not be scored."""
     if settings.split[2] > 0:
         _check_pairs("test", pairs["test"], settings)
+        check_size(pairs["test"])
     if parts["val"].height:
         _check_pairs("val", pairs["val"], settings)
     counts = {
         split: SplitCounts(part["person"].n_unique(), part.height, *pairs[split]) for split, part in parts.items()
     }
     return Draw({split: part["row"] for split, part in parts.items()}, counts)
+
+
+def check_size(pairs: PairCounts) -> None:
+    """Refuse a test that is too large to score."""
+    if pairs.genuine > MAX_GENUINE:
+        raise PeriroiError(
+            f"The test has {pairs.genuine:,} genuine pairs; the limit is {MAX_GENUINE:,}. "
+            "Use fewer photos a person, as with protocol's --where, or a smaller test share in its --split."
+        )
 
 
 def _check_pairs(split: str, pairs: PairCounts, settings: ProtocolSettings) -> None:

@@ -62,11 +62,12 @@ class ScoreCounter:
         if self._ranks:
             self._ranks.add(scores, pairs.probes, pairs.references)
 
-    def result(self, seed: int) -> Result:
+    def result(self, seed: int = 0) -> Result:
+        """Nothing here is random, so `seed` makes no difference."""
         if self._ranks is None:
-            return Result(self._tally.metrics(seed), self._tally.curve())
+            return Result(self._tally.metrics(), self._tally.curve())
         mated = self._ranks.mated
-        return Result(self._tally.metrics(seed, self._ranks.ranks[mated], self._person[mated]), self._tally.curve())
+        return Result(self._tally.metrics(self._ranks.ranks[mated], self._person[mated]), self._tally.curve())
 
 
 class _Ranks:

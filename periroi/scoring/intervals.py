@@ -1,15 +1,29 @@
-"""95% intervals, by a bootstrap over people. It needs only each person's counts at a few hundred thresholds."""
+"""95% intervals, by a jackknife over people. It needs only each person's counts at a few hundred thresholds.
 
+Leaving each person out in turn gives a figure's variance. A few people with many photos can hold most
+of the pairs, so Student's t takes its degrees of freedom from the effective number of people. A rate
+then gets Wilson's interval, which is lopsided near 0 and 1 and never empty.
+
+benchmarks/intervals.py measures the coverage. The last three constants were chosen by other simulations.
+"""
+
+import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from periroi.scoring import curves
 
-RESAMPLES = 1000
-LEAST_PEOPLE = 5  # With fewer, a bootstrap interval misses far more often than it says.
-_AT_ONCE = 50  # Resamples, to bound memory.
+Interval = tuple[float, float]
+
+LEAST_PEOPLE = 5  # With fewer, an interval misses far more often than it says.
+_AT_ONCE = 512  # People left out, to bound memory.
+_LEAST_FREEDOM = 3  # Where one person holds most pairs, the jackknife already errs on the wide side.
+# The weight of a clump of the rarer outcome that a test may have missed. It can only move a rate towards one half.
+_UNSEEN_INWARDS = 0.15
+_UNSEEN_OUTWARDS = 0.001
 
 
 class CountsByPerson:
@@ -41,58 +55,96 @@ class CountsByPerson:
                 self.table[first : first + span] += counts
 
 
-def bootstrap(
-    genuine: CountsByPerson, impostor: CountsByPerson, hits: np.ndarray, fmrs: Sequence[float], seed: int
-) -> dict[str, tuple[float, float]]:
-    """Return the interval of each figure. `hits` holds each person's probes found at rank 1, and all their probes.
-
-    A person drawn w times weighs w in genuine pairs. An impostor pair weighs w_a + w_b - 1, the
-    first-order form of w_a * w_b, which needs counts per person rather than per two people.
-    """
+def intervals_of(
+    figures: Mapping[str, float], genuine: CountsByPerson, impostor: CountsByPerson, hits: np.ndarray
+) -> dict[str, Interval]:
+    """Return the interval of each figure. `hits` holds each person's probes found at rank 1, and all their probes."""
     present = np.flatnonzero(genuine.table.any(1) | impostor.table.any(1))
     if len(present) < LEAST_PEOPLE:
         return {}
-    tables = genuine.table[present], impostor.table[present], hits[present]
-    drawn_genuine, drawn_impostor, drawn_hits = _resampled(tables, seed)
-    drawn_impostor -= impostor.table.sum(0) / 2
+    variances = dict.fromkeys(figures, 0.0)
+    for shifts in _shifts(genuine.table, impostor.table, hits, present):
+        for name in figures:
+            variances[name] += float(shifts[name] @ shifts[name])
 
-    with np.errstate(all="ignore"):  # A draw with no genuine pair gives NaN, and is left out.
-        fnmr = _share_below(drawn_genuine)
-        fmr = (1 - _share_below(drawn_impostor)).clip(0, 1)
-        figures = {
-            "eer": curves.eer(fmr, fnmr),
-            "auc": curves.auc(fmr, fnmr).clip(0, 1),
-            "d_prime": curves.d_prime(_moments(drawn_genuine), _moments(drawn_impostor)),
-            "rank1": drawn_hits[:, 0] / drawn_hits[:, 1],
-            **{f"fnmr@{rate:g}": curves.crossing(rate - fmr, fnmr) for rate in fmrs},
-        }
-
+    genuine_pairs = genuine.table[:, :-2].sum(axis=1)
     intervals = {}
-    for name, values in figures.items():
-        finite = values[np.isfinite(values)]
-        if len(finite) > RESAMPLES / 2:
-            low, high = np.quantile(finite, [0.025, 0.975]).round(6)
-            intervals[name] = float(low), float(high)
+    for name, value in figures.items():
+        trials = hits[:, 1] if name == "rank1" else genuine_pairs
+        if np.count_nonzero(trials) > 1 and np.isfinite(variances[name]):
+            interval = _around if name == "d_prime" else _around_rate
+            low, high = interval(value, variances[name], trials)
+            intervals[name] = min(value, round(low, 9)), max(value, round(high, 9))
     return intervals
 
 
-def _resampled(tables: Sequence[np.ndarray], seed: int) -> list[np.ndarray]:
-    """Draw people with replacement. Return for each table the sum of its rows in each draw."""
-    rng = np.random.default_rng(seed)
-    people = len(tables[0])
-    sums: list[list[np.ndarray]] = [[] for _ in tables]
-    for _ in range(RESAMPLES // _AT_ONCE):
-        times_drawn = rng.multinomial(people, np.full(people, 1 / people), _AT_ONCE).astype(float)
-        for parts, table in zip(sums, tables, strict=True):
-            parts.append(times_drawn @ table)
-    return [np.vstack(parts) for parts in sums]
+def _shifts(
+    genuine: np.ndarray, impostor: np.ndarray, hits: np.ndarray, people: np.ndarray
+) -> Iterator[dict[str, np.ndarray]]:
+    """Yield, for some people at a time, how far each figure moves when one of them is left out."""
+    all_genuine = genuine.sum(0, keepdims=True)
+    all_impostor = impostor.sum(0, keepdims=True) / 2  # Each pair was counted at both its ends.
+    all_hits = hits.sum(0, keepdims=True)
+    whole = _figures(all_genuine, all_impostor, all_hits)
+    for start in range(0, len(people), _AT_ONCE):
+        some = people[start : start + _AT_ONCE]
+        without = _figures(all_genuine - genuine[some], all_impostor - impostor[some], all_hits - hits[some])
+        yield {name: without[name] - whole[name] for name in whole}
 
 
-def _share_below(drawn: np.ndarray) -> np.ndarray:
-    """Return the share of each draw's scores below each edge."""
-    below = np.cumsum(np.c_[np.zeros(len(drawn)), drawn[:, :-2]], axis=1)
+def _figures(genuine: np.ndarray, impostor: np.ndarray, hits: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the figures of each row of counts. They are NaN where a row lacks a kind of pair."""
+    with np.errstate(all="ignore"):
+        fnmr = _share_below(genuine)
+        fmr = (1 - _share_below(impostor)).clip(0, 1)
+        return {
+            "eer": curves.eer(fmr, fnmr),
+            "auc": curves.auc(fmr, fnmr),
+            "d_prime": curves.d_prime(_moments(genuine), _moments(impostor)),
+            "rank1": hits[:, 0] / hits[:, 1],
+            **{f"fnmr@{rate:g}": curves.crossing(rate - fmr, fnmr) for rate in curves.FMRS},
+        }
+
+
+def _around(value: float, variance: float, trials: np.ndarray) -> Interval:
+    """Return Student's interval, for a figure that cannot be negative. `trials` counts each person's."""
+    reach = _student(trials) * variance**0.5
+    return max(0.0, value - reach), value + reach
+
+
+def _around_rate(rate: float, variance: float, trials: np.ndarray) -> Interval:
+    """Return Wilson's interval, for as many independent trials as would have this variance.
+
+    With no errors there is no variance to go by. A person's n trials then count as the root of n
+    independent ones, since errors come in clumps: one bad photo spoils all its pairs.
+    """
+    rate = min(max(rate, 0.0), 1.0)  # Rounding can leave an AUC just above 1.
+    shares = trials / trials.sum()
+    clump = float((shares**1.5).sum() / trials.sum() ** 0.5)  # The share of the trials that fail together.
+    student = _student(trials)
+
+    def bound(direction: int) -> float:
+        unseen = _UNSEEN_INWARDS if direction * (0.5 - rate) >= 0 else _UNSEEN_OUTWARDS
+        independent = (rate * (1 - rate) + unseen * clump) / (variance + unseen * clump**2)
+        pull = student**2 / independent
+        reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+        return (rate + pull / 2 + direction * reach) / (1 + pull)
+
+    return max(0.0, bound(-1)), min(1.0, bound(+1))
+
+
+def _student(trials: np.ndarray) -> float:
+    """Return t's 97.5% point for Kish's effective number of people."""
+    effective = trials.sum() ** 2 / (trials @ trials)
+    freedom = min(max(effective - 1, _LEAST_FREEDOM), np.count_nonzero(trials) - 1)
+    return float(stdtrit(freedom, 0.975))
+
+
+def _share_below(counts: np.ndarray) -> np.ndarray:
+    """Return the share of each row's scores below each edge."""
+    below = np.cumsum(np.c_[np.zeros(len(counts)), counts[:, :-2]], axis=1)
     return np.asarray(below / below[:, -1:])
 
 
-def _moments(drawn: np.ndarray) -> np.ndarray:
-    return np.asarray(np.c_[drawn[:, :-2].sum(axis=1), drawn[:, -2:]])
+def _moments(counts: np.ndarray) -> np.ndarray:
+    return np.asarray(np.c_[counts[:, :-2].sum(axis=1), counts[:, -2:]])

@@ -8,20 +8,19 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from periroi.compute.parallel import map_threads
-from periroi.data.manifest import with_empty
-from periroi.errors import PeriroiError
+from periroi.data.manifest import filled, with_empty
+from periroi.data.values import SIDE_NAMES
+from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
-from periroi.io.tables import ROW, numbers, read_table
 from periroi.protocols.open_world import open_trials
 from periroi.protocols.trials import ONE
 from periroi.scoring.assessment import assess
+from periroi.scoring.score_tables import ranks_of, read_scores
 from periroi.scoring.scorer import COSINE, cosine_scorer
 from periroi.scoring.tally import Metrics, Tally
-from periroi.wording import some
 
-_SUBJECTS = ("probe_subject_id", "bio_ref_subject_id")
-_PROBES = ("probe_key", "probe_template_id")
 _CHUNK = 2**18
+_MISSING = ["None", "nan", "<NA>"]  # How NumPy spells an empty cell of a data frame.
 
 
 @dataclass
@@ -48,25 +47,35 @@ def score_metrics(genuine: ArrayLike, impostor: ArrayLike) -> Metrics:
 
 
 def embedding_metrics(
-    embeddings: ArrayLike, subjects: ArrayLike, *, seed: int = 0, workers: int | None = None
+    embeddings: ArrayLike,
+    subjects: ArrayLike,
+    *,
+    sides: ArrayLike | None = None,
+    photos: ArrayLike | None = None,
+    sessions: ArrayLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
 ) -> Metrics:
-    """Return the metrics of the cosines of all pairs of rows. Each row counts as a photograph of its own.
+    """Return the metrics of the cosines of pairs of rows.
+
+    For eyes, pass `sides`, `photos` and `sessions`, which give the pairs of an open protocol. Without
+    them every two rows are a pair, even a left eye and a right one, and the figures are not comparable.
 
     Args:
         embeddings: A row for each sample, of any length.
         subjects: Each row's person.
-        seed: Draws the gallery and the intervals.
+        sides: Each row's eye, "left" or "right". Only eyes of one side are compared.
+        photos: Each row's photograph. A person's rows of one photograph are no pair.
+        sessions: Each row's session. Genuine pairs cross sessions, where the person has several.
+        seed: Draws the gallery.
         workers: The cores to use, by default all.
     """
     vectors = np.asarray(embeddings, np.float32)
-    names = pl.Series(np.asarray(subjects).astype(str).ravel())
-    if vectors.ndim != 2 or len(vectors) != len(names) or not vectors.size or not np.isfinite(vectors).all():
+    rows = _rows(subjects, sides=sides, photos=photos, sessions=sessions)
+    if vectors.ndim != 2 or len(vectors) != rows.height or not vectors.size or not np.isfinite(vectors).all():
         raise PeriroiError(
-            f"Pass a finite row for each of the {len(names):,} subjects, not an array of {vectors.shape}."
+            f"Pass a finite row for each of the {rows.height:,} subjects, not an array of {vectors.shape}."
         )
-    row_name = pl.int_range(pl.len()).cast(pl.String)
-    rows = pl.DataFrame({"subject": names}).with_columns(path=row_name, photo=row_name)
-    rows = with_empty(rows, "population", "source_hash", "side", "session", "gender", "ethnicity")
     assessment = assess(open_trials(rows, seed, tile=1024), cosine_scorer(vectors), seed=seed, workers=workers)
     return assessment.results[ONE][COSINE].metrics
 
@@ -77,64 +86,43 @@ def metrics(scores: AnyPath, *, distances: bool = False, seed: int = 0) -> FileM
     Args:
         scores: A table with bob.bio.base's columns probe_subject_id, bio_ref_subject_id and score.
         distances: Whether lower scores are more alike.
-        seed: Draws the intervals.
+        seed: Makes no difference, as no figure is drawn at random.
 
     Raises:
         PeriroiError: The table cannot be read, is ambiguous, or lacks genuine or impostor pairs.
     """
-    path = Path(scores)
-    table, failed = _read_scores(path)
-    probes, references, people = _numbered_subjects(table, path)
-    values = table["score"].to_numpy() * (-1 if distances else 1)
-    is_genuine = probes == references
-    if not is_genuine.any():
-        raise PeriroiError(f"{path} has no genuine pair, which is a row whose two subject ids are equal.")
-    if is_genuine.all():
-        raise PeriroiError(f"{path} has no impostor pair, which is a row whose two subject ids differ.")
+    with reporting_io():
+        table = read_scores(Path(scores))
+        probes = table.probe_subjects
+        references = table.reference_subjects
+        values = table.scores * (-1 if distances else 1)
+        is_genuine = probes == references
+        if not is_genuine.any():
+            raise PeriroiError(f"{scores} has no genuine pair, which is a row whose two subject ids are equal.")
+        if is_genuine.all():
+            raise PeriroiError(f"{scores} has no impostor pair, which is a row whose two subject ids differ.")
 
-    impostors = np.flatnonzero(~is_genuine)
-    tally = Tally(values[is_genuine], values[impostors], probes[is_genuine], people)
-    chunks = np.array_split(impostors, len(impostors) // max(_CHUNK, 8 * int(is_genuine.sum())) + 1)
-    list(map_threads(lambda rows: tally.add(values[rows], probes[rows], references[rows]), chunks, None))
-
-    ranks = owners = None
-    if column := next((name for name in _PROBES if name in table.columns), None):
-        pairs = pl.DataFrame({"probe": table[column], "person": probes, "reference": references, "score": values})
-        ranks, owners = _ranks(pairs)
-    return FileMetrics(**vars(tally.metrics(seed, ranks, owners)), failed=failed)
+        impostors = np.flatnonzero(~is_genuine)
+        tally = Tally(values[is_genuine], values[impostors], probes[is_genuine], table.people)
+        chunks = np.array_split(impostors, len(impostors) // max(_CHUNK, 8 * int(is_genuine.sum())) + 1)
+        list(map_threads(lambda rows: tally.add(values[rows], probes[rows], references[rows]), chunks, None))
+        found = tally.metrics(*ranks_of(table._replace(scores=values)))
+    return FileMetrics(**vars(found), failed=table.failed)
 
 
-def _read_scores(path: Path) -> tuple[pl.DataFrame, int]:
-    """Return the rows that have a score, and how many have none."""
-    required = {*_SUBJECTS, "score"}
-    needs = "the columns probe_subject_id, bio_ref_subject_id and score"
-    table = read_table(path, required.issubset, needs, only=[*required, *_PROBES])
-    table = numbers(table, ["score"], path)
-    nameless = table.filter(pl.any_horizontal(pl.col(_SUBJECTS) == ""))
-    if nameless.height:
-        raise PeriroiError(f"{path}, row {nameless[ROW][0]} has no subject id. Fill it in, or remove the row.")
-    return table.drop_nulls("score"), table["score"].null_count()
+def _rows(subjects: ArrayLike, **columns: ArrayLike | None) -> pl.DataFrame:
+    """Return a manifest of the samples. One whose photo is unknown is a photograph of its own."""
+    rows = pl.DataFrame({"subject": np.asarray(subjects).astype(str).ravel()})
+    for argument, values in columns.items():
+        if values is not None:
+            texts = pl.Series(argument.removesuffix("s"), np.asarray(values).astype(str).ravel())
+            if len(texts) != rows.height:
+                raise PeriroiError(f"Pass as many {argument} as subjects, {rows.height:,}, not {len(texts):,}.")
+            rows = rows.with_columns(texts.replace(_MISSING, ""))
 
-
-def _numbered_subjects(table: pl.DataFrame, path: Path) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return the numbers of each row's probe and reference subjects, and how many subjects there are."""
-    names = pl.concat([table[column].unique() for column in _SUBJECTS]).unique().sort()
-    twins = names.filter(names.str.normalize("NFKC").str.to_lowercase().is_duplicated())
-    if len(twins):
-        raise PeriroiError(
-            f"{path} has subject ids that differ only in case or accents' form: {some([*twins], 4)}. Use one."
-        )
-    probes, references = (table[column].cast(pl.Enum(names)).to_physical().to_numpy() for column in _SUBJECTS)
-    return probes.astype(np.int32), references.astype(np.int32), len(names)
-
-
-def _ranks(pairs: pl.DataFrame) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
-    """Rank each probe's own subject among the others, ties last. That needs every probe to meet most subjects."""
-    is_own = pl.col("person") == pl.col("reference")
-    mated = pairs.lazy().filter(is_own).group_by("probe", "person").agg(mated_score=pl.col("score").max())
-    rivals = pl.col("reference").filter(~is_own, pl.col("score") >= pl.col("mated_score"))
-    searches = pairs.lazy().join(mated, ["probe", "person"]).group_by("probe", "person")
-    ranked = searches.agg(rank=1 + rivals.n_unique(), met=pl.len()).collect()
-    if ranked.filter(pl.col("met") < max(2, pairs["reference"].n_unique() // 4)).height:
-        return None, None
-    return ranked["rank"].to_numpy(), ranked["person"].to_numpy()
+    rows = with_empty(rows, "population", "source_hash", "side", "photo", "session", "gender", "ethnicity")
+    side = pl.col("side").str.to_lowercase().replace(SIDE_NAMES)
+    rows = rows.with_columns(side, path=pl.format("#{}", pl.int_range(pl.len())))
+    if unknown := set(rows["side"].unique()) - {"", *SIDE_NAMES}:
+        raise PeriroiError(f"The side {min(unknown)!r} is unknown. Pass left or right for each row.")
+    return rows.with_columns(filled("photo", pl.col("path")))

@@ -1,7 +1,7 @@
 """Turns any number of impostor scores into exact metrics, without keeping them.
 
 FNMR changes only at a genuine score. So the genuine scores come first, and impostor scores are then
-only counted against them. Counts per person, at fewer thresholds, give the bootstrap.
+only counted against them. Counts per person, at fewer thresholds, give the intervals.
 """
 
 import threading
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from periroi.scoring import curves
-from periroi.scoring.intervals import CountsByPerson, bootstrap
+from periroi.scoring.intervals import CountsByPerson, intervals_of
 
 MAX_RANK = 100
 
@@ -30,7 +30,7 @@ class Metrics:
     """The figures of one set of scores. Rates are fractions.
 
     `fnmr` is keyed by the FMRs that the number of impostor pairs supports. `cmc` is the share of probes
-    found by rank 1, 2 and so on. `intervals` are 95% ranges by bootstrap over people.
+    found by rank 1, 2 and so on. `intervals` are 95% ranges by a jackknife over people.
     """
 
     genuine: int
@@ -112,7 +112,7 @@ class Tally:
         fnmr = np.searchsorted(self._genuine, self._edges) / len(self._genuine)
         return curves.Curve(self._edges, fmr, fnmr)
 
-    def metrics(self, seed: int = 0, ranks: np.ndarray | None = None, rank_owners: np.ndarray | None = None) -> Metrics:
+    def metrics(self, ranks: np.ndarray | None = None, rank_owners: np.ndarray | None = None) -> Metrics:
         """Return the figures. `ranks` holds the rank of each probe's own class, and `rank_owners` its person."""
         curve = self.curve()
         fmrs = curves.supported_fmrs(self.impostors)
@@ -136,7 +136,7 @@ class Tally:
             if rank_owners is not None:
                 hits[:, 0] = np.bincount(rank_owners, ranks == 1, self._people)
                 hits[:, 1] = np.bincount(rank_owners, minlength=self._people)
-        metrics.intervals = bootstrap(self._genuine_by_person, self._impostor_by_person, hits, fmrs, seed)
+        metrics.intervals = intervals_of(metrics.figures(), self._genuine_by_person, self._impostor_by_person, hits)
         return metrics
 
     def _moments_of(self, scores: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from periroi.data.columns import ADDED
 from periroi.data.values import PERSONAL
 from periroi.errors import PeriroiError
 from periroi.io.files import AnyPath, file_hash
-from periroi.io.tables import column_name, read_bytes
+from periroi.io.headers import column_name
+from periroi.io.text import read_text
 from periroi.protocols.world import World
 
 Config = AnyPath | Mapping[str, Any] | None
@@ -29,7 +30,7 @@ def read_config(config: Config) -> dict[str, Any]:
     if config is None or isinstance(config, Mapping):
         return _known(config or {}, "config")
     try:
-        settings = _known(tomllib.loads(read_bytes(Path(config)).decode("utf-8-sig")), os.fspath(config))
+        settings = _known(tomllib.loads(read_text(Path(config))), os.fspath(config))
     except tomllib.TOMLDecodeError as error:
         raise PeriroiError(f"{config} is not TOML: {error}. Write lines such as: recipe = 'paper'") from None
     if _names_a_file(settings.get("weights")):
