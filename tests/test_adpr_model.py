@@ -76,10 +76,10 @@ def rows_seen(model):
 
 
 def test_a_vit_sees_every_row_unless_it_was_stored_without():
-    fitted = ADPR(3, backbone="test_vit", weights="random", size=(80, 60))
+    fitted = ADPR(3, backbone="test_vit3", weights="random", size=(80, 60))
     assert rows_seen(from_weights(fitted.config, fitted.state_dict())) == 60
 
-    old = ADPR(3, backbone="test_vit", weights="random", size=(80, 60), fit_patches=False)
+    old = ADPR(3, backbone="test_vit3", weights="random", size=(80, 60), fit_patches=False)
     del old.config["fit_patches"]
     assert rows_seen(from_weights(old.config, old.state_dict())) == 48  # Three patches of 16.
 

@@ -86,7 +86,7 @@ def test_intervals_agree_with_a_plain_jackknife_over_people():
     found = periroi.embedding_metrics(vectors, subjects)
     low, high = found.intervals["auc"]
     deviation = np.sqrt(((aucs - found.auc) ** 2).sum())
-    assert high - low == pytest.approx(2 * stats.t.ppf(0.975, 39) * deviation, rel=0.05)
+    assert high - low == pytest.approx(2 * stats.t.ppf(0.975, 39) * deviation, rel=0.1)
     assert found.auc - low > high - found.auc
     assert all(low <= found.figures()[name] <= high for name, (low, high) in found.intervals.items())
     assert set(found.intervals) == set(found.figures())
@@ -171,7 +171,7 @@ def test_probes_that_meet_different_galleries_get_no_ranks():
 
 def test_zeros_lost_in_one_column_of_scores_are_restored():
     header = "probe_subject_id,bio_ref_subject_id,score\n"
-    lost = "".join(f"{a:02},{b},{int(a == b)}\n" for a in range(8, 12) for b in range(8, 12))
+    lost = "".join(f"{a:02},{b},\u2212{int(a != b)}\n" for a in range(8, 12) for b in range(8, 12))
     found = periroi.metrics(write("lost.csv", header + lost))
     assert (found.genuine, found.impostor, found.eer) == (4, 12, 0)
     two_people = periroi.metrics(write("two.csv", header + "07,07,1\n7,7,1\n07,7,0\n"))
@@ -196,6 +196,7 @@ def test_a_score_file_reads_the_same_as_excel_saves_it_or_as_distances():
         ("07,07,1\n7,07,1\n", "row 3: the ids '07' and '7' may be one person"),
         ("", "no genuine pair"),
         ("ann,Ann,1\nann,ann,1\n", "differ only in case"),
+        ("a,a,\na,b,\n", "empty in every row"),
         ("a,a,high\n", "row 2: score is 'high'"),
         ("a,a,1\n,b,0\n", "row 3 has no subject"),
         ("a,a,0,5\n", "more cells"),

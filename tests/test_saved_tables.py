@@ -47,7 +47,7 @@ def workbook(path, **sheets):
         ("Subject,Gender (M/F),Age (years)\n03,M,1\n05,F,2\n11,F,3", "Subject", ["gender", "age_(years)"]),
         ("Name,Spring visit\n\nid,gender\n03,M\n05,F\n11,F", "id", ["gender"]),
         ("Subject,Eyes\nperson;gender\n03;M\n05;F\n11;F", "person", ["gender"]),
-        ("subject,gender\n3,M\n5.0,F\n0011,F", "subject", ["gender"]),
+        ("subject,gender\n\uff13,M\n5.0,F.\n0011,F", "subject", ["gender"]),
         ("file,subject,gender\n03a.jpg,3,M\n05a.jpg,5,F\n11a.jpg,11,F", "file", ["subject", "gender"]),
         ("subject,source,gender\n03,web,M\n05,friend,F\n11,web,F", "subject", ["label_source", "gender"]),
         ("id,name,gender\n1,03,M\n2,05,F\n4,11,F", "name", ["id", "gender"]),
@@ -159,7 +159,7 @@ def test_a_workbook_that_cannot_be_used_says_why():
 def test_lists_come_as_workbooks_and_without_zeros():
     invent("a", people=10)
     pairs = workbook("pairs.xlsx", pairs=[[1, 1, 2], [1, 1, 2, 3]])
-    periroi.protocol("a", pairs=pairs, exclude=str(workbook("ids.xlsx", ids=[[4], [5]])))
+    periroi.protocol("a", pairs=pairs, exclude=str(workbook("ids.xlsx", ids=[[4], [5]])), out="manifests/a/open")
     listed = rows("manifests/a/open/pairs.csv")
     assert [(row["photo_a"], row["photo_b"]) for row in listed] == [
         ("001/1.jpg", "001/2.jpg"),

@@ -1,6 +1,7 @@
 """One spelling for each label value."""
 
 import re
+import unicodedata
 
 from periroi.geometry import Side
 
@@ -23,7 +24,7 @@ _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
 
 def without_zeros(name: str) -> str:
     """Return an id as a spreadsheet may leave it: 007 and 7.0 are 7. Any other text stays."""
-    number = _WHOLE_NUMBER.fullmatch(name)
+    number = _WHOLE_NUMBER.fullmatch(unicodedata.normalize("NFKC", name))
     return number[1] if number else name
 
 
@@ -33,4 +34,6 @@ def clean_label(column: str, value: str) -> str:
         return ""
     if column == "subject" and value.lower() in _UNKNOWN and not (value.istitle() and len(value) <= 3):
         return ""  # NA is nobody, but Na and Nan are names.
-    return _GENDERS.get(value.lower(), value) if column == "gender" else value
+    return (
+        _GENDERS.get(unicodedata.normalize("NFKC", value).lower().rstrip("."), value) if column == "gender" else value
+    )

@@ -43,7 +43,8 @@ class Delimited:
             return None
         reader = _reader(_lines(self.head), self.separator)
         width = [len(next(reader)) for _ in range(header.number)][-1]
-        if width > len(header.names) + 1:
+        is_padded = width > len(header.names) + 1
+        if is_padded or self._data.endswith(self.separator.encode()):  # polars would not count that last cell.
             return None
         with suppress(pl.exceptions.PolarsError):
             return pl.read_csv(

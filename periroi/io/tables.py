@@ -159,6 +159,9 @@ def numbers(table: pl.DataFrame, columns: list[str], path: Path) -> pl.DataFrame
     parsed = table.with_columns(pl.col(columns).cast(pl.Float64, strict=False))
     if parsed.select(pl.all_horizontal(pl.col(columns).is_finite().fill_null(False)).all()).item():
         return parsed
+    # Full-width digits and the typesetter's minus are plain ones.
+    unusual = pl.col(_matching(table.select(columns), r"[^\x00-\x7f]"))
+    table = table.with_columns(unusual.str.normalize("NFKC").str.replace("\u2212", "-", literal=True))
     with_commas = pl.concat([table[name].filter(table[name].str.contains(",", literal=True)) for name in columns])
     if len(with_commas) and with_commas.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
         raise PeriroiError(

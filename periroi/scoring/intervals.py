@@ -4,12 +4,16 @@ Leaving each person out in turn gives a figure's variance. A few people with man
 of the pairs, so Student's t takes its degrees of freedom from the effective number of people. A rate
 then gets Wilson's interval, which is lopsided near 0 and 1 and never empty.
 
-benchmarks/intervals.py measures the coverage. The last three constants were chosen by other simulations.
+A small test tends to miss the rare person who makes many errors, and then its variance is too low as
+well. So a rate's inner end, towards one half, is the more cautious of the two.
+
+benchmarks/intervals.py measures the coverage. The constants were chosen by other simulations.
 """
 
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -20,10 +24,21 @@ Interval = tuple[float, float]
 
 LEAST_PEOPLE = 5  # With fewer, an interval misses far more often than it says.
 _AT_ONCE = 512  # People left out, to bound memory.
-_LEAST_FREEDOM = 3  # Where one person holds most pairs, the jackknife already errs on the wide side.
-# The weight of a clump of the rarer outcome that a test may have missed. It can only move a rate towards one half.
-_UNSEEN_INWARDS = 0.15
-_UNSEEN_OUTWARDS = 0.001
+_CLUMPING = 0.375  # With no variance to go by, a person's n trials count as n to this power of independent ones.
+
+
+class _Caution(NamedTuple):
+    """`unseen` weighs a clump of the rarer outcome that the test may have missed.
+
+    t has at least `least_freedom`, since the jackknife errs on the wide side where one person holds most pairs.
+    """
+
+    unseen: float
+    least_freedom: float
+
+
+_INNER = _Caution(unseen=0.15, least_freedom=3)
+_OUTER = _Caution(unseen=0.001, least_freedom=6)
 
 
 class CountsByPerson:
@@ -62,18 +77,16 @@ def intervals_of(
     present = np.flatnonzero(genuine.table.any(1) | impostor.table.any(1))
     if len(present) < LEAST_PEOPLE:
         return {}
-    variances = dict.fromkeys(figures, 0.0)
-    for shifts in _shifts(genuine.table, impostor.table, hits, present):
-        for name in figures:
-            variances[name] += float(shifts[name] @ shifts[name])
-
+    parts = [*_shifts(genuine.table, impostor.table, hits, present)]
     genuine_pairs = genuine.table[:, :-2].sum(axis=1)
+
     intervals = {}
     for name, value in figures.items():
+        shifts = np.concatenate([part[name] for part in parts])
         trials = hits[:, 1] if name == "rank1" else genuine_pairs
-        if np.count_nonzero(trials) > 1 and np.isfinite(variances[name]):
+        if np.count_nonzero(trials) > 1 and np.isfinite(shifts).all():
             interval = _around if name == "d_prime" else _around_rate
-            low, high = interval(value, variances[name], trials)
+            low, high = interval(value, shifts, trials[trials > 0])
             intervals[name] = min(value, round(low, 9)), max(value, round(high, 9))
     return intervals
 
@@ -106,38 +119,45 @@ def _figures(genuine: np.ndarray, impostor: np.ndarray, hits: np.ndarray) -> dic
         }
 
 
-def _around(value: float, variance: float, trials: np.ndarray) -> Interval:
+def _around(value: float, shifts: np.ndarray, trials: np.ndarray) -> Interval:
     """Return Student's interval, for a figure that cannot be negative. `trials` counts each person's."""
-    reach = _student(trials) * variance**0.5
+    reach = _student(_satterthwaite(shifts, trials), _INNER, len(trials)) * math.sqrt(shifts @ shifts)
     return max(0.0, value - reach), value + reach
 
 
-def _around_rate(rate: float, variance: float, trials: np.ndarray) -> Interval:
-    """Return Wilson's interval, for as many independent trials as would have this variance.
-
-    With no errors there is no variance to go by. A person's n trials then count as the root of n
-    independent ones, since errors come in clumps: one bad photo spoils all its pairs.
-    """
+def _around_rate(rate: float, shifts: np.ndarray, trials: np.ndarray) -> Interval:
+    """Return Wilson's interval, for as many independent trials as would have the jackknife's variance."""
     rate = min(max(rate, 0.0), 1.0)  # Rounding can leave an AUC just above 1.
+    variance = float(shifts @ shifts)
     shares = trials / trials.sum()
-    clump = float((shares**1.5).sum() / trials.sum() ** 0.5)  # The share of the trials that fail together.
-    student = _student(trials)
+    clump = float((shares**2 / trials**_CLUMPING).sum())  # The share of the trials that fail together.
 
-    def bound(direction: int) -> float:
-        unseen = _UNSEEN_INWARDS if direction * (0.5 - rate) >= 0 else _UNSEEN_OUTWARDS
-        independent = (rate * (1 - rate) + unseen * clump) / (variance + unseen * clump**2)
-        pull = student**2 / independent
+    def end(direction: int) -> float:
+        is_inner = direction * (0.5 - rate) >= 0
+        caution = _INNER if is_inner else _OUTER
+        freedom = _satterthwaite(shifts, trials) if is_inner else _effective(trials) - 1
+        independent = (rate * (1 - rate) + caution.unseen * clump) / (variance + caution.unseen * clump**2)
+        pull = _student(freedom, caution, len(trials)) ** 2 / independent
         reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
         return (rate + pull / 2 + direction * reach) / (1 + pull)
 
-    return max(0.0, bound(-1)), min(1.0, bound(+1))
+    return max(0.0, end(-1)), min(1.0, end(+1))
 
 
-def _student(trials: np.ndarray) -> float:
-    """Return t's 97.5% point for Kish's effective number of people."""
-    effective = trials.sum() ** 2 / (trials @ trials)
-    freedom = min(max(effective - 1, _LEAST_FREEDOM), np.count_nonzero(trials) - 1)
-    return float(stdtrit(freedom, 0.975))
+def _satterthwaite(shifts: np.ndarray, trials: np.ndarray) -> float:
+    """Return the variance's degrees of freedom: by people's shares of the trials or, if fewer, by their shifts."""
+    expected = _effective(trials**2)
+    return min(expected, 2 * _effective(shifts**2)) if abs(shifts).max() > 1e-12 else expected
+
+
+def _effective(weights: np.ndarray) -> float:
+    """Return Kish's effective number of some weights."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _student(freedom: float, caution: _Caution, people: int) -> float:
+    """Return t's 97.5% point."""
+    return float(stdtrit(min(max(freedom, caution.least_freedom), people - 1), 0.975))
 
 
 def _share_below(counts: np.ndarray) -> np.ndarray:

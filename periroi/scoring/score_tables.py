@@ -40,6 +40,8 @@ def read_scores(path: Path) -> ScoreTable:
         raise PeriroiError(f"{path}, row {nameless[ROW][0]} has no subject id. Fill it in, or remove the row.")
     failed = rows["score"].null_count()
     rows = rows.drop_nulls("score")
+    if failed and rows.is_empty():
+        raise PeriroiError(f"The score column of {path} is empty in every row. Fill it in.")
 
     ids = {column: set(rows[column].unique()) for column in _SUBJECTS}
     if padded := _lost_zeros(rows, ids, path):
