@@ -1,6 +1,6 @@
 """Measure how often the 95% intervals hold the true figure, on simulated tests.
 
-Usage: python benchmarks/intervals.py [--people 20 50 200] [--tests 1000]
+Usage: python benchmarks/intervals.py [--people 20 50] [--tests 1000] [--impostors N]
 
 A person is a random vector, and a photo of them is that vector plus noise. People differ in how noisy their
 photos are, and so do one person's photos. The true figures come from 200,000 further people.
@@ -62,28 +62,39 @@ def true_figures(rng, matcher, people, population=200_000):
     return periroi.score_metrics(genuine, impostor).figures() | {"rank1": rank1}
 
 
-def one_test(rng, matcher, counts):
-    """Return the metrics of all pairs. Each person's first photo is their reference in the gallery."""
+def pairs_of(rng, counts, impostors):
+    """Return the two photos of all pairs or, to save time, of all genuine and about `impostors` other pairs."""
+    if not impostors:
+        return np.triu_indices(counts.sum(), 1)
+    person = np.repeat(np.arange(len(counts)), counts)
+    drawn = rng.integers(0, len(person), (2, impostors))
+    starts = np.cumsum(counts) - counts
+    own = {count: np.array(np.triu_indices(count, 1)) for count in set(counts)}
+    genuine = [start + own[count] for start, count in zip(starts, counts, strict=True)]
+    return np.hstack([*genuine, drawn[:, person[drawn[0]] != person[drawn[1]]]])
+
+
+def one_test(rng, matcher, counts, impostors):
+    """Return a test's metrics. Each person's first photo is their reference in the gallery."""
     vectors, person = photographs(rng, matcher, counts)
-    cosines = vectors @ vectors.T
-    first, second = np.triu_indices(len(person), 1)
-    scores = cosines[first, second]
+    first, second = pairs_of(rng, counts, impostors)
+    scores = np.einsum("ij,ij->i", vectors[first], vectors[second])
     same = person[first] == person[second]
     tally = Tally(scores[same], scores[~same], person[first[same]], len(counts))
     tally.add(scores[~same], person[first[~same]], person[second[~same]])
 
     gallery = np.cumsum(counts) - counts
     probes = np.delete(np.arange(len(person)), gallery)
-    own = cosines[probes, gallery[person[probes]]]
-    ranks = (cosines[np.ix_(probes, gallery)] >= own[:, None]).sum(axis=1)
+    cosines = vectors[probes] @ vectors[gallery].T
+    ranks = (cosines >= np.take_along_axis(cosines, person[probes, None], axis=1)).sum(axis=1)
     return tally.metrics(ranks=ranks, rank_owners=person[probes])
 
 
-def coverage(rng, matcher, photos, people, tests, truth):
+def coverage(rng, matcher, photos, people, tests, truth, impostors=None):
     """Return, for each figure, the share of the tests whose interval holds the truth."""
     held = defaultdict(list)
     for _ in range(tests):
-        found = one_test(rng, matcher, photos(rng, people))
+        found = one_test(rng, matcher, photos(rng, people), impostors)
         for name, (low, high) in found.intervals.items():
             held[name].append(low <= truth[name] <= high)
     return {name: np.mean(outcomes) for name, outcomes in held.items()}
@@ -91,8 +102,9 @@ def coverage(rng, matcher, photos, people, tests, truth):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--people", type=int, nargs="+", default=[20, 50, 200])
+    parser.add_argument("--people", type=int, nargs="+", default=[20, 50])
     parser.add_argument("--tests", type=int, default=1000)
+    parser.add_argument("--impostors", type=int, help="Draw this many impostor pairs for a test, instead of all.")
     arguments = parser.parse_args()
     print("people", "matcher", "true EER", "photos", *FIGURES, sep="\t")
     for people in arguments.people:
@@ -100,7 +112,7 @@ def main():
             rng = np.random.default_rng(people)
             truth = true_figures(rng, matcher, people)
             for shape, photos in PHOTOS.items():
-                held = coverage(rng, matcher, photos, people, arguments.tests, truth)
+                held = coverage(rng, matcher, photos, people, arguments.tests, truth, arguments.impostors)
                 shares = (f"{100 * held.get(figure, np.nan):.1f}" for figure in FIGURES)
                 print(people, name, f"{truth['eer']:.1%}", shape, *shares, sep="\t", flush=True)
 
