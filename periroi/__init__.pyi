@@ -5,9 +5,11 @@ from .cropping.eyes import EyeCrop as EyeCrop, find_eyes as find_eyes
 from .errors import PeriroiError as PeriroiError
 from .evaluation.ablation import AblationSummary as AblationSummary, Variant as Variant, ablate as ablate
 from .evaluation.evaluate import EvaluationSummary as EvaluationSummary, evaluate as evaluate
+from .evaluation.transfer import Transfer as Transfer
 from .geometry import Eye as Eye
 from .io.photos import cut_roi as cut_roi
 from .protocols.protocol import ProtocolSummary as ProtocolSummary, protocol as protocol
+from .recognition.calibrate import CalibrationSummary as CalibrationSummary, calibrate as calibrate
 from .recognition.compare import Comparison as Comparison, compare as compare
 from .recognition.embed import EmbedSummary as EmbedSummary, embed as embed
 from .recognition.export import ExportSummary as ExportSummary, export as export, load_model as load_model

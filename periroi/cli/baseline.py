@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import periroi
+from periroi.choices import FMR
 from periroi.cli.common import (
     DATASET,
     PATH,
@@ -42,6 +43,9 @@ def run_lines(summary: "periroi.RunSummary") -> Iterator[str]:
     yield f"Train has {count(summary.eyes, 'eye')} of {count(summary.people, 'person')}{repeats}."
     eers = ", ".join(f"{name} {eer:.1%}" for name, eer in summary.val_eer.items())
     yield f"EER on val, one eye: {eers}" if eers else "There is no val split, so the run has no thresholds."
+    if not summary.calibrated:
+        remedy = command("calibrate", summary.run, "NAME")
+        yield f"It has no calibration for {FMR:.0%}, so compare gives scores without verdicts. Make one with: {remedy}"
     yield f"{summary.run} is up to date." if summary.up_to_date else f"Wrote {summary.run} in {summary.seconds:.1f} s"
     if not summary.up_to_date and any(summary.run.glob("*/metrics.json")):
         yield "The reports in its folder describe an earlier fit until you evaluate again."

@@ -37,6 +37,7 @@ class _Commands(click.Group):
         ablate.ablate,
         metrics.metrics,
         recognition.embed,
+        recognition.calibrate,
         recognition.compare,
         recognition.identify,
         recognition.export,

@@ -19,6 +19,7 @@ from periroi.cli.common import (
     report,
     workers_option,
 )
+from periroi.wording import some
 
 
 @click.command()
@@ -58,6 +59,8 @@ def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
             yield f"  {score:<7} EER {figures['eer']:6.2%}  AUC {figures['auc']:.4f}{rank}{both}"
         for name, figures in summary.attributes[run].items():
             yield f"  {name}: {accuracies(figures)}"
+        if run in summary.transfers:
+            yield from _transfer(summary.transfers[run])
     if total := summary.failed_to_acquire.get("dataset_photos"):
         lost = summary.failed_to_acquire["dataset_photos_without_a_crop"]
         yield f"Failed to acquire: {lost:,} of the data set's {total:,} photos."
@@ -65,3 +68,13 @@ def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
         yield "No scores were exported; --scores main writes them."
     yield f"Wrote {summary.folder}"
     yield f"Next: open {summary.page}"
+
+
+def _transfer(transfer: "periroi.Transfer") -> Iterator[str]:
+    rates = f"An FMR of {transfer.val_fmr:.1%} became {transfer.test_fmr:.1%} on test"
+    yield f"  {rates}, at a threshold set on {transfer.set_on}."
+    if "test" in transfer.failed:
+        yield "  That threshold did not transfer. To decide on such photos, run: periroi calibrate RUN NAME"
+    elif transfer.failed:
+        groups = [f"{group} ({rate:.1%})" for group, rate in transfer.failed.items()]
+        yield f"  That threshold did not transfer to {some(groups, 3)}."

@@ -1,4 +1,4 @@
-"""periroi embed, compare, identify and export"""
+"""periroi embed, calibrate, compare, identify and export"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,16 +19,10 @@ from periroi.cli.common import (
     report,
     workers_option,
 )
-from periroi.wording import count
+from periroi.wording import command, count
 
 _input_option = click.option("--input", type=click.Choice(choices.IMAGES), help="What is shown.  [default: recognised]")
 _force_option = click.option("--force", is_flag=True, help="Replace a file that holds something else.")
-_NO_VAL = "The run had no val pairs, so it has no threshold to decide by."
-_CAVEATS = {
-    "closed": [
-        "This run's val people were trained on, so strangers may match more often. An open-world run measures that."
-    ]
-}
 
 
 @click.command()
@@ -55,6 +49,37 @@ def embed(run: str, name: str, as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("run", type=PATH)
+@click.argument("name", type=DATASET)
+@repeat_option
+@photos_option
+@device_option
+@workers_option
+@click.option("--force", is_flag=True, help="Replace a calibration of this name that is from another manifest.")
+@manifests_option
+@json_option
+def calibrate(run: str, name: str, as_json: bool, **options: Any) -> None:
+    """Set RUN's thresholds for photos like those of NAME, a data set or a manifest of people it was not trained on."""
+    with progress_bar("Calibrating"):
+        summary = periroi.calibrate(run, name, **options)
+    report(summary, as_json, _calibration(summary, options["repeat"]))
+
+
+def _calibration(summary: "periroi.CalibrationSummary", repeat: int) -> Iterator[str]:
+    people = f"{count(summary.eyes, 'eye')} of {count(summary.people, 'person')}"
+    yield f"Thresholds from {people}, for false match rates down to {100 * summary.least_fmr:.2g}%."
+    if summary.groups:
+        groups = ", ".join(f"{group} ({people:,})" for group, people in summary.groups.items())
+        yield f"They are as strict as each of these groups needs: {groups}."
+    if summary.fnmr:
+        missed = " and ".join(f"{rate:.1%} with {view.replace('_', ' ')}" for view, rate in summary.fnmr.items())
+        yield f"At {choices.FMR:.0%}, the share of their genuine pairs that is missed is {missed}."
+    yield f"{summary.file} is up to date." if summary.up_to_date else f"Wrote {summary.file} in {summary.seconds:.1f} s"
+    options = ("--repeat", repeat) if repeat > 1 else ()
+    yield f"Next: {command('compare', summary.run, 'A.jpg', 'B.jpg', *options)}"
+
+
+@click.command()
+@click.argument("run", type=PATH)
 @click.argument("a", type=PATH)
 @click.argument("b", type=PATH)
 @click.option("--fmr", type=float, metavar="RATE", help=f"The false match rate to decide at.  [default: {choices.FMR}]")
@@ -72,11 +97,11 @@ def _comparison(summary: "periroi.Comparison") -> Iterator[str]:
     eyes = "both eyes" if len(summary.sides) > 1 else f"the {summary.sides[0]} eye"
     yield f"Score {summary.score:.4f}, from {eyes}."
     if summary.fmr is None:
-        yield _NO_VAL
+        yield f"No verdict. {summary.reason}"
         return
     verdict = "The same person" if summary.same else "Not the same person"
-    yield f"{verdict}, at the threshold {summary.threshold:.4f}, which has an FMR of {100 * summary.fmr:.2g}% on val."
-    yield from _CAVEATS.get(summary.world, ())
+    yield f"{verdict}, at this pair's threshold of {summary.threshold:.4f}."
+    yield f"That is for an FMR of {100 * summary.fmr:.2g}% or less. Calibration: {', '.join(summary.calibrations)}."
 
 
 @click.command()
@@ -108,11 +133,10 @@ def _identification(summary: "periroi.Identification") -> Iterator[str]:
     for rank, found in enumerate(summary.candidates, 1):
         yield f"{rank:>3}. {found.score:7.4f} {'match' if found.match else '     '}  {found.subject} ({found.photo})"
     if summary.fmr is None:
-        yield _NO_VAL
+        yield f"No verdict. {summary.reason}"
         return
-    risk = f"A stranger matches somebody here with a chance of about {100 * summary.fmr:.3g}%."
-    yield f"Identified: {summary.subject or 'nobody'}. {risk}"
-    yield from _CAVEATS.get(summary.world, ())
+    risk = f"A stranger matches somebody here with a chance of {100 * summary.fmr:.3g}% or less."
+    yield f"Identified: {summary.subject or 'nobody'}. {risk} Calibration: {', '.join(summary.calibrations)}."
 
 
 @click.command()

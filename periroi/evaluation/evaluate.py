@@ -12,6 +12,7 @@ from periroi.evaluation.folder import METRICS, PAGE, ReportSettings, claim_repor
 from periroi.evaluation.report import write_report
 from periroi.evaluation.results import Evaluation, Figures
 from periroi.evaluation.testing import Tester
+from periroi.evaluation.transfer import Transfer
 from periroi.io.files import AnyPath, relative
 from periroi.io.outputs import locked, replacing_files
 from periroi.protocols.loading import load_protocol
@@ -27,6 +28,7 @@ class EvaluationSummary:
 
     `results` holds the figures by run, view and score, and `attributes` the accuracies by run and
     attribute. All are means over the repeats, and `deviation` is the spread of the first run's main figures.
+    `transfers` says, for each run that has thresholds, where they were set and whether they held on the test.
     """
 
     folder: Path
@@ -40,6 +42,7 @@ class EvaluationSummary:
     impostor: int
     results: dict[str, dict[str, dict[str, dict[str, float]]]]
     attributes: dict[str, dict[str, dict[str, float]]]
+    transfers: dict[str, Transfer]
     failed_to_acquire: dict[str, int]
     repeats: int
     deviation: dict[str, float]
@@ -64,7 +67,7 @@ def evaluate(
 
     Args:
         runs: The runs' folders.
-        on: The protocol to test on, by default the runs' own.
+        on: The protocol to test on, by default the runs' own. Another one's val, if it has one, sets the thresholds.
         out: The report's folder, by default one in the first run's.
         by: The columns to group results by. The default is every label and covariate with a few values.
         scores: Which to export: "main", "all" or "none". The default is "main" for up to 3,000 test crops.
@@ -109,6 +112,7 @@ def evaluate(
         impostor=headline.result.metrics.impostor,
         results=_means(evaluation),
         attributes={run.name: run.attribute_means() for run in evaluation.runs},
+        transfers={run.name: run.transfer for run in evaluation.runs if run.transfer},
         failed_to_acquire=failures,
         repeats=len(evaluation.runs[0].repeats),
         deviation=headline.deviation,

@@ -93,6 +93,7 @@ def _run_as_json(evaluation: Evaluation, run: RunResult) -> dict[str, Any]:
         "cut_again": run.cut_again,
         "weights_hash": run.weights_hash,
         "attributes": run.attribute_means(),
+        "transfer": run.transfer and dataclasses.asdict(run.transfer),
     }
     for view in run.repeats[0].results:
         content[view] = {

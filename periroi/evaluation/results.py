@@ -12,6 +12,7 @@ from periroi.data.dataset import DataSet
 from periroi.data.folder import MANIFEST, REJECTED
 from periroi.data.identity import PERSON
 from periroi.data.manifest import read_manifest, read_rejected
+from periroi.evaluation.transfer import Transfer
 from periroi.matchers.interface import Epoch
 from periroi.protocols.loading import Protocol
 from periroi.protocols.trials import ONE, Trials
@@ -36,6 +37,7 @@ class RunResult(NamedTuple):
     files: np.ndarray
     repeats: list[Assessment]
     attributes: list[dict[str, Figures]]
+    transfer: Transfer | None
     history: list[Epoch]
 
     def attribute_means(self) -> dict[str, Figures]:

@@ -11,6 +11,7 @@ from periroi.evaluation.exports import score_writer
 from periroi.evaluation.groups import groups_of
 from periroi.evaluation.leaks import refuse_leaks
 from periroi.evaluation.results import Evaluation, RunResult
+from periroi.evaluation.transfer import thresholds_for, transfer_of
 from periroi.matchers.extraction import prepare_trials
 from periroi.protocols.loading import Protocol
 from periroi.protocols.trials import ONE, VIEWS
@@ -52,10 +53,12 @@ class Tester:
         assessments = []
         attributes = []
         files = []
+        sources = []
         for number, pairing in enumerate(pairings, 1):
             fit = run.fits[pairing.fit]
             data, trials = self.tests[pairing.repeat]
             crops = run.crops(data, workers)
+            source = thresholds_for(run, pairing.fit, self._protocol, self._protocol.repeats[pairing.repeat], workers)
             scorer, probe_features = prepare_trials(fit.matcher, crops, trials, workers)
             place = folder / f"repeat-{number}" if len(pairings) > 1 else folder
             with score_writer(place, data.rows, self._protocol.world, _exported(scores, scorer)) as export:
@@ -63,7 +66,7 @@ class Tester:
                     trials,
                     scorer,
                     seed=self._protocol.seed,
-                    thresholds=fit.thresholds,
+                    thresholds=source.thresholds,
                     groups=self._groups if number == 1 else None,
                     workers=workers,
                     export=export,
@@ -71,6 +74,7 @@ class Tester:
             assessments.append(assessment)
             attributes.append(attribute_results(data.rows.filter(trials.is_probe), fit.matcher, probe_features))
             files.append(crops.files)
+            sources.append(source)
         return RunResult(
             name=name,
             main=scorer.main,
@@ -80,6 +84,7 @@ class Tester:
             files=files[0],
             repeats=assessments,
             attributes=attributes,
+            transfer=transfer_of(sources[0], assessments[0], scorer.main),
             history=run.fits[0].matcher.history(),
         )
 

@@ -1,1 +1,1 @@
-"""Uses a run: embed, compare, identify and export."""
+"""Uses a run: embed, calibrate, compare, identify and export."""

@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from periroi.choices import FMR
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
 from periroi.recognition.inputs import read_sample
-from periroi.recognition.searching import as_photo, check_rate, search, tails_of, unreachable_rate
+from periroi.recognition.searching import as_photo, search
+from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, thresholds_of, with_remedy
 from periroi.runs.run import load_run
-from periroi.scoring.decisions import decision_at
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The `score` of two images, which is the mean over the `sides` that both show.
+    """The `score` of two images, which is the mean over the `sides` that both show. `world` is the run's.
 
-    `same` says whether it is above the `threshold`, which val's impostors pass at the rate `fmr`.
-    These three are None for a run without val. In a closed `world`, val's people were trained on.
+    `same` says whether it is above this pair's `threshold`, which strangers pass at the rate `fmr` or less, as the
+    named `calibrations` show. Where no verdict can be given these three are None, and `reason` says why.
     """
 
     score: float
@@ -25,6 +27,8 @@ class Comparison:
     threshold: float | None
     fmr: float | None
     world: str
+    calibrations: list[str]
+    reason: str | None
 
 
 def compare(
@@ -37,24 +41,25 @@ def compare(
     repeat: int = 1,
     photos: AnyPath | None = None,
 ) -> Comparison:
-    """Score two images, and decide whether they show one person.
+    """Score two images, and decide whether they show one person if the run has a calibration for their kind.
 
     Args:
         run: The run's folder.
         a: A photo of a face, a close-up of one eye, or a crop.
         b: Another.
-        fmr: The false match rate to decide at. The default is 0.01, or else the least that val can show.
+        fmr: The false match rate to decide at, by default 0.01.
         input: What both images are: "faces", "eyes" or "crops". By default each is recognised.
         repeat: Which of the run's repeats to use, from 1.
         photos: Where a data set's photos are now, if its crop must be cut again and they have moved.
 
     Raises:
-        PeriroiError: An image shows no eye, the two share no side, or `fmr` cannot be met.
+        PeriroiError: An image shows no eye, or the two share no side.
     """
     check_rate(fmr)
     with reporting_io():
         loaded = load_run(run)
-        fit = loaded.fit(repeat)
+        matcher = loaded.fit(repeat).matcher
+        calibrations = loaded.calibrations(repeat)
         probe = read_sample(loaded, a, input, photos)
         reference = read_sample(loaded, b, input, photos)
     sides = [side for side in reference.sides if side in probe.sides]
@@ -62,12 +67,21 @@ def compare(
         raise PeriroiError(
             f"{a} shows a {probe.sides[0]} eye and {b} a {reference.sides[0]} one. Only eyes of one side are compared."
         )
-    _, view, score = search(fit.matcher, probe, reference.features(fit.matcher), as_photo(reference.sides)).row(0)
+    probe = probe.only(sides)
+    reference = reference.only(sides)
+    probe_features = probe.features(matcher)
+    reference_features = reference.features(matcher)
+    scored = search(matcher, probe_features, probe.sides, reference_features, as_photo(reference.sides))
+    view, score = scored.select("view", "score").row(0)
 
-    tail = tails_of(fit).get(view)
-    decision = decision_at(tail, fmr or FMR) if tail else None
-    if fmr and (decision is None or decision.fmr > fmr):
-        raise unreachable_rate(run, fmr, decision.fmr if decision else None)
-    if decision is None:
-        return Comparison(score, sides, None, None, None, loaded.record.world)
-    return Comparison(score, sides, score > decision.threshold, decision.threshold, decision.fmr, loaded.record.world)
+    world = loaded.record.world
+    fmr = fmr or FMR
+    try:
+        calibrations = holding_for(calibrations, a, probe.cues())
+        calibrations = holding_for(calibrations, b, reference.cues())
+        rate = chance_of(calibrations.values(), {view: 1}, fmr)
+    except NoVerdict as refusal:
+        return Comparison(score, sides, None, None, None, world, [], with_remedy(refusal, loaded, repeat))
+    eyes = np.vstack([matcher.embed(probe_features), matcher.embed(reference_features)])
+    threshold = thresholds_of(calibrations.values(), [eyes], fmr).item()
+    return Comparison(score, sides, score > threshold, threshold, rate, world, [*calibrations], None)

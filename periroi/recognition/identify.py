@@ -1,5 +1,6 @@
 """The `identify` command: who in a gallery an image shows."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,27 +10,29 @@ import polars as pl
 from periroi.choices import FMR, MANIFESTS
 from periroi.data.folder import find_manifest
 from periroi.data.identity import PERSON
-from periroi.data.keys import SIDE_BITS, sample_people
+from periroi.data.keys import SIDE_BITS
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
-from periroi.matchers.extraction import extract_gallery, scorer_of, take
-from periroi.matchers.interface import Features
-from periroi.protocols.open_world import open_trials
+from periroi.matchers.extraction import extract_gallery, take
+from periroi.matchers.interface import Features, Matcher
 from periroi.protocols.trials import by_photo
-from periroi.recognition.inputs import read_dataset, read_sample
-from periroi.recognition.searching import check_rate, search, tails_of, unreachable_rate
-from periroi.runs.folder import Fit
+from periroi.recognition.gallery import Survey, survey
+from periroi.recognition.inputs import check_sides, read_dataset, read_sample
+from periroi.recognition.searching import search
+from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, thresholds_of, with_remedy
+from periroi.runs.calibration import Calibration
+from periroi.runs.cues import Cues
 from periroi.runs.run import load_run
-from periroi.scoring.decisions import Decision, decision_at, impostor_tails
+from periroi.wording import count, some
 
 _ROW = "#number"  # A known row's place in the gallery.
-_MOST_CROPS = 1500  # Of a gallery, for its threshold. They give about half a million pairs.
-_MOST_PHOTOS = 75  # Of each person, so that the ten people whom `sample_people` always keeps fit in that.
+_SHORTLIST = 100  # Only this many people, who score highest, can match.
+_ODD_SHARE = 0.1  # Any large gallery has some odd eyes. With more than this, it is of another kind.
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A person's best photo, and whether its score is above the threshold."""
+    """A person's best photo, and whether its score is above its threshold. Without a verdict, both are None."""
 
     subject: str
     population: str
@@ -41,9 +44,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Identification:
-    """`subject` is the best candidate that matches, or None for nobody or where the run has no val.
+    """`subject` is the best candidate that matches, or None for nobody. `world` is the run's.
 
-    `fmr` is the chance that a stranger matches any of the gallery's `photos`.
+    `fmr` bounds the chance that a stranger matches any of the gallery's `photos`, as the named `calibrations` show.
+    Where no verdict can be given, `subject` and `fmr` are None, and `reason` says why.
     """
 
     subject: str | None
@@ -52,6 +56,8 @@ class Identification:
     photos: int
     fmr: float | None
     world: str
+    calibrations: list[str]
+    reason: str | None
 
 
 def identify(
@@ -70,6 +76,8 @@ def identify(
 ) -> Identification:
     """Rank a gallery's people by their best photo's score against a probe, and name one or nobody.
 
+    A verdict takes a calibration for both probe and gallery, and a gallery of people who were not trained on.
+
     Args:
         run: The run's folder.
         probe: A photo of a face, a close-up of one eye, or a crop.
@@ -84,55 +92,58 @@ def identify(
         manifests: The folder that holds the data sets.
 
     Raises:
-        PeriroiError: The probe shows no eye, the gallery has none of its side, or `fmr` cannot be met.
+        PeriroiError: The probe shows no eye, or the gallery has none of its side.
     """
     check_rate(fmr)
     if top < 1:
         raise PeriroiError(f"--top must be 1 or more, not {top}.")
     with reporting_io():
         loaded = load_run(run, device)
-        fit = loaded.fit(repeat)
+        matcher = loaded.fit(repeat).matcher
         manifest = find_manifest(gallery, Path(manifests))
         sample = read_sample(loaded, probe, input, photos)
         data = read_dataset(manifest, photos)
-        _check_sides(data.rows, manifest)
-        features = extract_gallery(
-            fit.matcher, loaded.crops(data, workers), workers, f"{loaded.weights_hash[:32]}-{repeat}"
-        )
+        check_sides(data.rows, manifest)
+        crops = loaded.crops(data, workers)
+        features = extract_gallery(matcher, crops, workers, f"{loaded.weights_hash[:32]}-{repeat}")
 
-    # Score each photo of a known person.
-    known = data.rows.with_row_index(_ROW).filter(pl.col("subject") != "")
-    scores = search(fit.matcher, sample, features, _by_photo(known))
-    if scores.is_empty():
-        raise PeriroiError(
-            f"{manifest} has no {' or '.join(sample.sides)} eye with a subject. "
-            "Crop the gallery with --labels, or by folders."
-        )
-    scores = data.rows.select(*PERSON, "photo")[scores["row"]].hstack(scores)
+        # Score each photo of a known person.
+        known = data.rows.with_row_index(_ROW).filter(pl.col("subject") != "")
+        shared = sample.only(known["side"].unique().to_list())
+        if not shared.sides:
+            raise PeriroiError(
+                f"{manifest} has no {' or '.join(sample.sides)} eye with a subject. "
+                "Crop the gallery with --labels, or by folders."
+            )
+        probe_features = shared.features(matcher)
+        scores = search(matcher, probe_features, shared.sides, features, _by_photo(known))
+        scores = data.rows.select(*PERSON, "photo", "side")[scores["row"]].hstack(scores)
 
-    # Hold each to its share of the rate.
-    decisions = _decisions(fit, (fmr or FMR) / scores.height, known, features, workers)
-    thresholds = {view: decision.threshold for view, decision in decisions.items()}
-    threshold = pl.col("view").replace_strict(thresholds, default=None, return_dtype=pl.Float64)
-    scores = scores.with_columns(threshold=threshold, match=pl.col("score") > threshold)
-    risk = min(1.0, sum(decisions[view].fmr for view in scores["view"])) if decisions else None
-    if fmr and (risk is None or risk > fmr * 1.001):
-        raise unreachable_rate(run, fmr, risk, f" for {scores.height:,} photos")
+        surveyed = survey(loaded, repeat, manifest, data, crops, features, workers)
+        stored = loaded.calibrations(repeat)
 
-    # Rank people by their best photo, with those who match first.
-    best = scores.sort(
-        "match", "score", *PERSON, "photo", descending=[True, True, False, False, False], nulls_last=True
-    )
+    # Rank people by their best photo.
+    best = scores.sort("score", *PERSON, "photo", descending=[True, False, False, False])
     best = best.unique(PERSON, keep="first", maintain_order=True)
-    candidates = [Candidate(**row) for row in best.head(top).drop("row", "view").to_dicts()]
+    shortlist = best.head(max(top, _SHORTLIST))
+
+    fmr = fmr or FMR
+    world = loaded.record.world
+    try:
+        holding = _holding(stored, surveyed, probe, shared.cues())
+        risk = chance_of(holding.values(), Counter(scores["view"]), fmr)
+    except NoVerdict as refusal:
+        candidates = _candidates(shortlist, None, top)
+        reason = with_remedy(refusal, loaded, repeat)
+        return Identification(None, candidates, best.height, scores.height, None, world, [], reason)
+
+    # Hold each photo to its share of the rate. The gallery's own pairs always count, however few they are.
+    calibrations = holding | surveyed.calibrations
+    probe_eyes = dict(zip(shared.sides, matcher.embed(probe_features), strict=True))
+    pairs = _compared_eyes(matcher, probe_eyes, features, shortlist)
+    candidates = _candidates(shortlist, thresholds_of(calibrations.values(), pairs, fmr / scores.height), top)
     subject = candidates[0].subject if candidates[0].match else None
-    return Identification(subject, candidates, best.height, scores.height, risk, loaded.record.world)
-
-
-def _check_sides(rows: pl.DataFrame, manifest: Path) -> None:
-    sideless = rows.filter(side="")
-    if sideless.height:
-        raise PeriroiError(f"{manifest} does not say which eye {sideless['path'][0]} is. Add a side column.")
+    return Identification(subject, candidates, best.height, scores.height, risk, world, [*calibrations], None)
 
 
 def _by_photo(known: pl.DataFrame) -> np.ndarray:
@@ -140,20 +151,31 @@ def _by_photo(known: pl.DataFrame) -> np.ndarray:
     return by_photo(known.select(side, row=_ROW, photo=pl.struct(*PERSON, "photo").rank("dense")))
 
 
-def _decisions(
-    fit: Fit, fmr: float, known: pl.DataFrame, features: Features, workers: int | None
-) -> dict[str, Decision]:
-    """Return each view's threshold. Where val has too few pairs for `fmr`, the gallery's own add to them."""
-    decisions = {view: decision_at(tail, fmr) for view, tail in tails_of(fit).items()}
-    short = [view for view, decision in decisions.items() if decision.fmr > fmr]
-    if not short:
-        return decisions
-    rows = known.filter(pl.col("photo").rank("dense").over(PERSON) <= _MOST_PHOTOS)
-    rows = rows[sample_people(rows, 0, _MOST_CROPS)]
-    scorer = scorer_of(fit.matcher, take(features, rows[_ROW].to_numpy()))
-    for view, tail in impostor_tails(open_trials(rows, seed=0), scorer, workers).items():
-        if view in short:
-            val = decisions[view]
-            own = decision_at(tail, fmr)
-            decisions[view] = Decision(min(val.fmr, own.fmr), max(val.threshold, own.threshold))
-    return decisions
+def _candidates(shortlist: pl.DataFrame, thresholds: np.ndarray | None, top: int) -> list[Candidate]:
+    """List first those who match."""
+    threshold = pl.lit(thresholds, pl.Float64)
+    judged = shortlist.select(*PERSON, "photo", "score", threshold=threshold, match=pl.col("score") > threshold)
+    return [Candidate(**row) for row in judged.sort("match", descending=True, maintain_order=True).head(top).to_dicts()]
+
+
+def _holding(stored: dict[str, Calibration], surveyed: Survey, probe: AnyPath, cues: Cues) -> dict[str, Calibration]:
+    """Return the calibrations, the gallery's own among them, that hold for both the probe and the gallery."""
+    if trained_on := surveyed.trained_on:
+        raise NoVerdict(
+            f"The run was trained on {count(len(trained_on), 'person')} of the gallery ({some(trained_on, 3)}), "
+            "and no threshold that strangers set holds for them. Use a gallery of other people, or another run."
+        )
+    for_probe = holding_for(stored | surveyed.calibrations, probe, cues)
+    return holding_for(for_probe, "The gallery", surveyed.cues, _ODD_SHARE)
+
+
+def _compared_eyes(
+    matcher: Matcher, probe_eyes: dict[str, np.ndarray], features: Features, photos: pl.DataFrame
+) -> list[np.ndarray]:
+    """Return for each photo the embeddings of its eyes that were compared, and of the probe's on those sides."""
+    pairs = []
+    for row, left_row, side in photos.select("row", "left_row", "side").iter_rows():
+        rows = {side: row} if left_row is None else {"right": row, "left": left_row}
+        theirs = matcher.embed(take(features, np.array([*rows.values()])))
+        pairs.append(np.vstack([theirs, *(probe_eyes[side] for side in rows)]))
+    return pairs

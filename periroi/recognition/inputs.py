@@ -1,5 +1,6 @@
 """Turns a data set, a photo or a crop into crops of a run's region."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,18 +24,31 @@ from periroi.locate.closeups import find_closeup
 from periroi.locate.hints import Hints
 from periroi.locate.nets import load_nets
 from periroi.matchers.interface import Features, Matcher
+from periroi.runs.cues import Cues, cues_of, eye_widths_of
 from periroi.runs.run import Run
 from periroi.wording import command
 
 
 class Sample(NamedTuple):
-    """The eyes of one image: their `sides`, and their crops in that order."""
+    """The eyes of one image: their `sides`, and in that order their crops and their widths in the photo, or NaN."""
 
     sides: list[str]
     crops: Pixels
+    eye_widths: np.ndarray
+
+    @property
+    def left(self) -> np.ndarray:
+        return np.asarray(np.array(self.sides) == "left")
 
     def features(self, matcher: Matcher) -> Features:
-        return matcher.extract(self.crops, np.array(self.sides) == "left")
+        return matcher.extract(self.crops, self.left)
+
+    def cues(self) -> Cues:
+        return cues_of(self.crops, self.left, self.eye_widths)
+
+    def only(self, sides: Collection[str]) -> "Sample":
+        kept = [place for place, side in enumerate(self.sides) if side in sides]
+        return Sample([self.sides[place] for place in kept], self.crops[kept], self.eye_widths[kept])
 
 
 def read_dataset(manifest: Path, photos: AnyPath | None) -> DataSet:
@@ -49,6 +63,12 @@ def read_dataset(manifest: Path, photos: AnyPath | None) -> DataSet:
     return DataSet(with_files(rows, manifest.parent), manifest.resolve().parent, photos)
 
 
+def check_sides(rows: pl.DataFrame, manifest: Path) -> None:
+    sideless = rows.filter(side="")
+    if sideless.height:
+        raise PeriroiError(f"{manifest} does not say which eye {sideless['path'][0]} is. Add a side column.")
+
+
 def read_sample(run: Run, image: AnyPath, input: str | None, photos: AnyPath | None) -> Sample:
     """Return the eyes of a face, of a close-up or of a crop, as the run takes them."""
     path = Path(image)
@@ -57,10 +77,11 @@ def read_sample(run: Run, image: AnyPath, input: str | None, photos: AnyPath | N
     try:
         photo = Photo.from_bytes(read_file(path))
         if listed := _listed(path.resolve(), photos):
-            return Sample(listed.rows["side"].to_list(), run.crops(listed, workers=1).pixels())
+            crops = run.crops(listed, workers=1).pixels()
+            return Sample(listed.rows["side"].to_list(), crops, eye_widths_of(listed.rows))
         is_crop = input == "crops" if input else (photo.width, photo.height) == run.size
         if is_crop:
-            return Sample([_side_of_crop(photo, path)], read_crop(path, run.size)[None])
+            return Sample([_side_of_crop(photo, path)], read_crop(path, run.size)[None], np.array([np.nan]))
         return _cut(run, photo, path, input)
     except Rejected as fault:
         raise PeriroiError(f"{image}: {fault}.") from None
@@ -98,12 +119,13 @@ def _cut(run: Run, photo: Photo, path: Path, input: str | None) -> Sample:
     eyes, _ = locate(photo, hints, CropSettings(roi, input=input or "faces"), load_nets())
     if not (input or eyes):
         eyes, _ = locate(photo, hints, CropSettings(roi, input="eyes"), load_nets())
-    windows = {found.eye.side: roi.window(found.eye) for found in eyes if not found.fault}
-    if not windows:
+    clear = [found.eye for found in eyes if not found.fault]
+    if not clear:
         raise Rejected("no_face", "no clear eye was found")
-    covered = {side: window for side, window in windows.items() if photo.coverage(window) >= LEAST_COVERAGE}
+    covered = [eye for eye in clear if photo.coverage(roi.window(eye)) >= LEAST_COVERAGE]
     if not covered:
         raise Rejected(
             "outside_photo", "the run's region would be largely padding here. Use a run with a smaller --extent"
         )
-    return Sample([*covered], np.stack([*map(photo.cut, covered.values())]))
+    crops = np.stack([photo.cut(roi.window(eye)) for eye in covered])
+    return Sample([eye.side for eye in covered], crops, np.array([eye.width for eye in covered]))

@@ -7,36 +7,36 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from periroi.choices import FMR
 from periroi.data.columns import CROP_HASH
 from periroi.data.crops import Crops
 from periroi.data.dataset import LargelyPadding
 from periroi.data.identity import IDENTITY, people
-from periroi.data.keys import sample_people
 from periroi.errors import PeriroiError
 from periroi.io.files import digest, relative
 from periroi.io.outputs import claim, locked
 from periroi.io.records import as_json, versions_of
-from periroi.matchers.extraction import prepare_trials, scorer_of, take
-from periroi.matchers.interface import Matcher, TrainingData
+from periroi.matchers.extraction import prepare_trials, take
+from periroi.matchers.interface import Features, Matcher, TrainingData
 from periroi.matchers.registry import KINDS
 from periroi.protocols.labelled import LabelledCrops
 from periroi.protocols.loading import Protocol
-from periroi.protocols.open_world import open_trials
 from periroi.protocols.settings import FITTED_ON
 from periroi.protocols.trials import ONE
 from periroi.protocols.world import Splits
 from periroi.roi import Roi
-from periroi.runs.folder import UNFINISHED, Fit, RunPlan, existing_runs, save_run, unfinished
+from periroi.runs.calibration import Calibration, calibration_of, calibration_sample
+from periroi.runs.calibration_files import VAL, CalibrationRecord, calibration_file, calibrations_in_force
+from periroi.runs.cues import read_cues
+from periroi.runs.folder import UNFINISHED, Fit, RunPlan, RunRecord, existing_runs, save_run, unfinished
 from periroi.runs.run import crop_size, load_run
 from periroi.scoring.assessment import assess
-from periroi.scoring.decisions import impostor_tails
 from periroi.wording import command
 
-_MOST_FOR_DECISIONS = 3000  # Crops, which give about two million pairs.
 _DATA_PREFIX = "0.1.0"  # Every stored run's hash of its data starts from this text, so it must never change.
 
 
@@ -45,6 +45,7 @@ class RunSummary:
     """What `baseline` or `train` wrote. The counts, `attributes` and `val_eer` describe the first repeat.
 
     `val_eer` is by score, for one eye. A run that was `up_to_date` was left as it was.
+    It is `calibrated` if some calibration shows the default false match rate.
     """
 
     run: Path
@@ -54,8 +55,17 @@ class RunSummary:
     eyes: int
     attributes: list[str]
     val_eer: dict[str, float]
+    calibrated: bool
     up_to_date: bool
     seconds: float
+
+
+class _Validation(NamedTuple):
+    """What val showed of one repeat: its thresholds, each score's EER, and a calibration if it holds strangers."""
+
+    fit: Fit
+    eers: dict[str, float]
+    calibration: Calibration | None
 
 
 @dataclass(frozen=True)
@@ -152,7 +162,7 @@ class Fitting:
         for existing in existing_runs(self.out):
             if not claim(self.out, existing, plan.chosen(), plan.data, force=force):
                 run = load_run(self.out)
-                return self._summary(run.fits[0].matcher, run.record.val_eer, up_to_date=True)
+                return self._summary(run.fits[0].matcher, run.record, up_to_date=True)
             force = True  # To carry an unfinished run on is to replace the finished one below it.
         stack.enter_context(unfinished(self.out, plan))
         return None
@@ -175,27 +185,35 @@ class Fitting:
         return KINDS[self.kind].matcher().fit(data)
 
     def _finish(self, plan: RunPlan, matchers: list[Matcher], repeats: list[Splits]) -> RunSummary:
-        fits, val_eers = zip(*map(self._validate, matchers, repeats), strict=True)
+        validations = [*map(self._validate, matchers, repeats)]
         plan = plan.replace(versions=versions_of("numpy", *matchers[0].libraries))
-        save_run(self.out, plan, fits, self._seen, val_eers[0])
-        return self._summary(matchers[0], val_eers[0], up_to_date=False)
+        record = save_run(self.out, plan, [found.fit for found in validations], self._seen, validations[0].eers)
+        for repeat, found in enumerate(validations, 1):
+            if found.calibration:
+                stored = CalibrationRecord(
+                    run=record.fingerprint, calibration=found.calibration, versions=plan.versions
+                )
+                stored.save(calibration_file(self.out, repeat, VAL))
+        return self._summary(matchers[0], record, up_to_date=False)
 
-    def _validate(self, matcher: Matcher, splits: Splits) -> tuple[Fit, dict[str, float]]:
-        """Return the matcher with its thresholds, and each score's EER on val."""
+    def _validate(self, matcher: Matcher, splits: Splits) -> _Validation:
         if "val" not in splits:
-            return Fit(matcher, {}, {}), {}
-        seed = self.settings["seed"]
+            return _Validation(Fit(matcher, {}), {}, None)
         data, trials = self.protocol.trials(splits, "val")
-        scorer, val_features = prepare_trials(matcher, self._crops(data.rows), trials, self.workers)
-        assessment = assess(trials, scorer, seed=seed, workers=self.workers)
-
-        # `compare` and `identify` meet one sample with another, whatever the world.
-        sample = sample_people(splits["val"], seed, _MOST_FOR_DECISIONS)
-        pairs = open_trials(splits["val"][sample], seed=0)
-        tails = impostor_tails(pairs, scorer_of(matcher, take(val_features, sample)), self.workers)
-
+        crops = self._crops(data.rows)
+        scorer, features = prepare_trials(matcher, crops, trials, self.workers)
+        assessment = assess(trials, scorer, seed=self.settings["seed"], workers=self.workers)
+        fit = Fit(matcher, assessment.thresholds())
         eers = {name: result.metrics.eer for name, result in assessment.results[ONE].items()}
-        return Fit(matcher, assessment.thresholds(), tails), eers
+        if not self.protocol.world.tests_strangers:  # People who were trained on say nothing about strangers.
+            return _Validation(fit, eers, None)
+        return _Validation(fit, eers, self._calibrate(matcher, data.rows, crops, features))
+
+    def _calibrate(self, matcher: Matcher, val: pl.DataFrame, crops: Crops, features: Features) -> Calibration | None:
+        sample = calibration_sample(val)
+        cues = read_cues(val[sample], crops[sample], self.workers)
+        calibration = calibration_of(matcher, val[sample], take(features, sample), cues, self.workers)
+        return calibration if calibration.tails else None
 
     def _crops(self, rows: pl.DataFrame) -> Crops:
         try:
@@ -203,8 +221,9 @@ class Fitting:
         except LargelyPadding as padding:
             raise PeriroiError(f"{padding} Pass a smaller --extent.") from None
 
-    def _summary(self, matcher: Matcher, val_eer: dict[str, float], up_to_date: bool) -> RunSummary:
+    def _summary(self, matcher: Matcher, record: RunRecord, up_to_date: bool) -> RunSummary:
         train = self.protocol.repeats[0]["train"]
+        calibrations = calibrations_in_force(self.out, 1, record.fingerprint)
         return RunSummary(
             run=self.out,
             protocol=self.protocol.folder,
@@ -212,7 +231,8 @@ class Fitting:
             people=people(train).height,
             eyes=train.height,
             attributes=matcher.attributes(),
-            val_eer=val_eer,
+            val_eer=record.val_eer,
+            calibrated=any(calibration.shows(FMR) for calibration in calibrations.values()),
             up_to_date=up_to_date,
             seconds=0,
         )

@@ -1,5 +1,6 @@
 """A run's folder: run.json, the weights, and fitted.csv, which lists all that the run has seen."""
 
+import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,14 +13,13 @@ import safetensors.numpy
 
 from periroi.data.columns import CROP_HASH
 from periroi.data.identity import IDENTITY
-from periroi.io.files import file_hash, replacing
+from periroi.io.files import digest, file_hash, replacing
 from periroi.io.outputs import FOREIGN, Existing
 from periroi.io.records import StoredRecord
 from periroi.io.tables import write_table
 from periroi.matchers.interface import Matcher, Weights
 from periroi.roi import StoredRoi
 from periroi.scoring.assessment import Thresholds
-from periroi.scoring.decisions import Tail
 
 RECORD, WEIGHTS, FITTED = "run.json", "weights.safetensors", "fitted.csv"
 UNFINISHED = ".unfinished"
@@ -27,11 +27,10 @@ FITTED_COLUMNS = ("repeat", "split", *IDENTITY, "photo", CROP_HASH)
 
 
 class Fit(NamedTuple):
-    """The matcher of one repeat, with what val showed: its `thresholds`, and its `impostors`' tail by view."""
+    """The matcher of one repeat, with the `thresholds` at which `evaluate` counts errors. Val set them."""
 
     matcher: Matcher
     thresholds: Thresholds
-    impostors: dict[str, Tail]
 
 
 class CommonSettings(msgspec.Struct, frozen=True):
@@ -68,9 +67,14 @@ class RunRecord(RunPlan, frozen=True, kw_only=True):
 
     val_eer: dict[str, float]
     thresholds: list[Thresholds]
-    impostors: list[dict[str, Tail]]
     models: list[dict[str, Any]]
     files: dict[str, str]
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash that changes with whatever could change a score, or the people who were trained on."""
+        region = json.dumps(self.settings["roi"], sort_keys=True)
+        return digest(f"{self.kind} {region} {self.data} {self.files.get(WEIGHTS)}".encode())
 
     def vouches_for(self, path: Path) -> bool:
         return path.is_file() and file_hash(path) == self.files.get(path.name)
@@ -110,7 +114,7 @@ def unfinished(folder: Path, plan: RunPlan) -> Iterator[None]:
 
 def save_run(
     folder: Path, plan: RunPlan, fits: Sequence[Fit], seen: Sequence[pl.DataFrame], val_eer: dict[str, float]
-) -> None:
+) -> RunRecord:
     """Write a run. run.json holds the other files' hashes, so a stop half-way cannot mix two runs unnoticed."""
     weights: Weights = {}
     fitted = []
@@ -127,8 +131,8 @@ def save_run(
             **msgspec.structs.asdict(plan),
             val_eer=val_eer,
             thresholds=[fit.thresholds for fit in fits],
-            impostors=[fit.impostors for fit in fits],
             models=[fit.matcher.about() for fit in fits],
             files={WEIGHTS: file_hash(weights_file), FITTED: file_hash(fitted_file)},
         )
         record.write(folder / RECORD)
+    return record

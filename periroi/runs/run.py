@@ -7,13 +7,17 @@ from pathlib import Path
 import polars as pl
 import safetensors.numpy
 
+from periroi.data.columns import ORIGIN
 from periroi.data.crops import Crops
 from periroi.data.dataset import DataSet, LargelyPadding
+from periroi.data.identity import namesakes, same_people, same_photographs
 from periroi.errors import PeriroiError
 from periroi.io.files import AnyPath, relative
 from periroi.io.tables import read_table
 from periroi.matchers.registry import KINDS
 from periroi.roi import Roi
+from periroi.runs.calibration import Calibration
+from periroi.runs.calibration_files import calibrations_in_force
 from periroi.runs.folder import FITTED, FITTED_COLUMNS, RECORD, UNFINISHED, WEIGHTS, Fit, RunRecord
 from periroi.wording import command, count
 
@@ -59,6 +63,18 @@ class Run:
             raise PeriroiError(f"{self.folder} has {count(len(self.fits), 'repeat')}, so there is no repeat {repeat}.")
         return self.fits[repeat - 1]
 
+    def calibrations(self, repeat: int) -> dict[str, Calibration]:
+        return calibrations_in_force(self.folder, repeat, self.record.fingerprint)
+
+    def trained_on(self, data: DataSet, repeat: int) -> list[str]:
+        """Return the subjects of a data set who may be in a repeat's train: by name, by bytes, or as namesakes."""
+        self.fit(repeat)  # It refuses a repeat that the run lacks.
+        train = self.seen.filter(repeat=str(repeat), split="train")
+        unstated = [str(origin.folder) for origin in data.origins if not origin.population_stated]
+        renamed = namesakes(data.rows.filter(pl.col(ORIGIN).is_in(unstated)), train)["photo"]
+        copies = data.rows.filter(pl.col("photo").is_in([*same_photographs(data.rows, train), *renamed]))
+        return sorted({*same_people(data.rows, train)["subject"], *copies["subject"]})
+
     def crops(self, data: DataSet, workers: int | None) -> Crops:
         """Return a data set's crops as this run takes them."""
         try:
@@ -95,7 +111,7 @@ def load_run(path: AnyPath, device: str = "cpu") -> Run:
     for index, about in enumerate(record.models):
         prefix = f"{index + 1}."
         own = {name.removeprefix(prefix): values for name, values in weights.items() if name.startswith(prefix)}
-        fits.append(Fit(matcher_class.load(own, about, device), record.thresholds[index], record.impostors[index]))
+        fits.append(Fit(matcher_class.load(own, about, device), record.thresholds[index]))
     return Run(folder, record, fits)
 
 

@@ -1,0 +1,110 @@
+"""Cues to the kind of image that an eye comes from, and the range of each over some eyes."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import polars as pl
+
+from periroi.compute.parallel import map_threads
+from periroi.data.columns import eye_of
+from periroi.data.crops import Crops
+from periroi.io.images import Pixels
+
+Cues = dict[str, np.ndarray]  # By name, a value for each eye. It is NaN where it is unknown.
+Ranges = dict[str, tuple[float, float]]
+
+_OUTLIERS = 0.02  # This share of eyes at each end is too few to have shaped a threshold.
+
+
+class _Cue(NamedTuple):
+    """The `leeway` that a value has beyond a range, and what a value below it and one above it show."""
+
+    leeway: float
+    below: str
+    above: str
+
+
+# All but `side` and `cheek_colour` are logarithms, so a leeway of 0.2 is about a fifth.
+_CUES = {
+    "eye_width": _Cue(0.2, "smaller eyes", "larger eyes"),
+    "detail": _Cue(0.15, "less fine detail", "more fine detail"),
+    "colour": _Cue(0.4, "less colour", "more colour"),
+    "brightness": _Cue(0.3, "less light", "more light"),
+    "contrast": _Cue(0.3, "less contrast", "more contrast"),
+    "cheek_colour": _Cue(0.2, "less skin colour below the eye", "more colour below the eye"),
+    "cheek_brightness": _Cue(0.2, "a darker edge below the eye", "a lighter edge below the eye"),
+    "side": _Cue(0.0, "a right eye", "a left eye"),
+}
+
+
+def cues_of(crops: Pixels, left: np.ndarray, eye_widths: np.ndarray) -> Cues:
+    """Measure RGB crops. `eye_widths` are in pixels of their photos."""
+    measured = [_measure(crop) for crop in crops]
+    cues = {name: np.array([values[name] for values in measured]) for name in measured[0]}
+    return cues | {"eye_width": np.log(eye_widths), "side": left.astype(float)}
+
+
+def read_cues(rows: pl.DataFrame, crops: Crops, workers: int | None) -> Cues:
+    """Measure the crops of a manifest's rows."""
+    widths = eye_widths_of(rows)
+
+    def of_batch(batch: slice) -> Cues:
+        return cues_of(crops[batch].pixels(), crops.left[batch], widths[batch])
+
+    batches = [*map_threads(of_batch, [slice(start, start + 64) for start in range(0, len(crops), 64)], workers)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def eye_widths_of(rows: pl.DataFrame) -> np.ndarray:
+    """Return each row's eye width, or NaN where it has no landmarks."""
+    return np.array([eye.width if eye else np.nan for eye in map(eye_of, rows.iter_rows(named=True))])
+
+
+def ranges_of(cues: Cues) -> Ranges:
+    """Return the values that count as like these eyes'. A cue that none of them has gets no range."""
+    ranges = {}
+    for name, cue in _CUES.items():
+        if not np.isnan(cues[name]).all():
+            low, high = np.nanquantile(cues[name], [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
+            ranges[name] = low - cue.leeway, high + cue.leeway
+    return ranges
+
+
+def differences(cues: Cues, ranges: Ranges, odd_share: float = 0) -> list[str]:
+    """Say how some eyes lie outside the ranges, the commonest way first. It is empty if at most `odd_share` do."""
+    outside: dict[str, np.ndarray] = {}
+    for name, (low, high) in ranges.items():
+        outside[_CUES[name].below] = cues[name] < low
+        outside[_CUES[name].above] = cues[name] > high
+    if np.any([*outside.values()], axis=0).mean() <= odd_share:
+        return []
+    ways = [way for way, eyes in outside.items() if eyes.any()]
+    return sorted(ways, key=lambda way: -outside[way].sum())
+
+
+def _measure(crop: Pixels) -> Mapping[str, float]:
+    """The small sums that are added keep black, grey and flat crops from dividing by zero."""
+    grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    softened = cv2.GaussianBlur(grey, (0, 0), 1)
+    blurred = cv2.GaussianBlur(grey, (0, 0), 3)
+    fine = np.abs(grey - softened).mean()
+    coarse = np.abs(softened - blurred).mean()
+
+    # In a small CIELAB copy, the last row is cheek, unless a mask covers it or the photo ends.
+    small = cv2.resize(crop, (16, 12), interpolation=cv2.INTER_AREA)
+    lab = cv2.cvtColor(small, cv2.COLOR_RGB2LAB) - np.array([0.0, 128, 128])
+    skin = np.median(lab[:9], axis=(0, 1))
+    cheek = lab[-1].mean(axis=0)
+    skin_chroma = np.linalg.norm(skin[1:])
+    cheek_along_skin = cheek[1:] @ skin[1:] / (skin_chroma + 1e-3)
+
+    return {
+        "detail": np.log((fine + 0.05) / (coarse + 0.05)),
+        "colour": np.log(np.linalg.norm(lab[..., 1:], axis=2).mean() + 2),
+        "brightness": np.log(lab[..., 0].mean() + 20),
+        "contrast": np.log(grey.std() + 1),
+        "cheek_colour": (cheek_along_skin + 4) / (skin_chroma + 4),
+        "cheek_brightness": np.log((cheek[0] + 20) / (skin[0] + 20)),
+    }
