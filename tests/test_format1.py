@@ -68,9 +68,14 @@ def test_a_run_gives_the_same_numbers(expected, run):
     stored = expected["runs"][run]
     summary = periroi.evaluate(f"runs/{run}", out=f"reports/{run}", workers=1)
     assert_holds(json.loads(summary.metrics.read_text()), stored["metrics"])
-    assert_holds(dataclasses.asdict(periroi.compare(f"runs/{run}", *stored["crops"])), stored["compare"])
+
+    # The scores stand. But 0.1.0 kept nothing of the images that set its thresholds, so they give no verdict.
+    compared = periroi.compare(f"runs/{run}", *stored["crops"])
+    assert_holds(dataclasses.asdict(compared), stored["compare"] | {"same": None, "threshold": None, "fmr": None})
     found = periroi.identify(f"runs/{run}", stored["crops"][0], gallery="drawn", workers=1)
-    assert_holds(dataclasses.asdict(found), stored["identify"])
+    ranked = [candidate | {"threshold": None, "match": None} for candidate in stored["identify"]["candidates"]]
+    assert_holds(dataclasses.asdict(found), stored["identify"] | {"subject": None, "fmr": None, "candidates": ranked})
+    assert all(f"periroi calibrate {Path('runs', run)} NAME" in answer.reason for answer in (compared, found))
 
 
 def test_embeddings_and_networks_are_the_same(expected):

@@ -48,7 +48,7 @@ def test_a_method_of_ten_lines_is_evaluated_and_used(thumbnails):
 
     assert periroi.evaluate(run, workers=1).eer == pytest.approx(exact_eer(scores[True], scores[False]), abs=1e-6)
     assert periroi.compare(run, files[0], files[2]).score == pytest.approx(correlations[0, 2], abs=1e-5)
-    assert periroi.identify(run, files[0], gallery="a", workers=1).subject == test[0]["subject"]
+    assert periroi.identify(run, files[0], gallery="a", workers=1).candidates[0].subject == test[0]["subject"]
     assert periroi.embed(run, "a", workers=1).dimensions == 40 * 30
     with pytest.raises(periroi.PeriroiError, match="no network"):
         periroi.export(run)

@@ -33,7 +33,6 @@ from periroi.io.outputs import locked
 from periroi.matchers.adpr.in_torch import torch_network
 from periroi.matchers.adpr.matcher import Adpr
 from periroi.runs.folder import UNFINISHED, RunPlan, unfinished
-from periroi.scoring.decisions import decision_at, tail_of
 
 TINY = {"backbone": "test_resnet", "weights": "random", "size": [32, 24], "dropped_stages": 2, "batch_size": 16}
 TINY |= {"epochs": 2, "augment": 0.2, "precision": "float32"}
@@ -172,18 +171,18 @@ def test_compare_takes_photos_and_crops_alike(project, photos, run):
     both = periroi.compare(run, ASTRONAUT, HOPPER)
     each = [periroi.compare(run, crops[side], crops[2 + side]) for side in (0, 1)]
     assert both.score == pytest.approx((each[0].score + each[1].score) / 2, abs=1e-5)
-    assert (both.sides, each[1].sides, both.same) == (["right", "left"], ["left"], both.score > both.threshold)
-    assert 0 < both.fmr <= 0.01
+    assert (both.sides, each[1].sides) == (["right", "left"], ["left"])
     loose = periroi.compare(run, shutil.copy(crops[1], "eye.png"), HOPPER)
     assert (loose.sides, loose.score) == (["left"], pytest.approx(each[1].score, abs=1e-5))
-    assert "The same person" in cli("compare", run, HOPPER, HOPPER).stdout
+    own = Path("manifests/a/open", splits("manifests/a/open")["val"][0]["path"])
+    assert "The same person" in cli("compare", run, own, own, "--fmr", 0.1).stdout
+    assert "No verdict. The 6 people who set the thresholds are too few" in cli("compare", run, own, own).stdout
 
     blank = save("blank.png", np.zeros((300, 300), np.uint8))
     for a, options, message in (
         (crops[1], {}, "left eye and .* right one"),
         (blank, {}, "no clear eye"),
         ("absent.jpg", {}, "absent.jpg"),
-        (HOPPER, {"fmr": 1e-6}, "cannot be met"),
         (HOPPER, {"fmr": 5}, "fraction"),
         (HOPPER, {"repeat": 2}, "no repeat 2"),
     ):
@@ -191,24 +190,15 @@ def test_compare_takes_photos_and_crops_alike(project, photos, run):
             periroi.compare(run, a, crops[0], **options)
 
 
-def test_identify_names_a_known_person_and_nobody_for_a_stranger(project):
-    parts = splits("manifests/a/open")
-    probe, stranger = (Path("manifests/a/open", parts[name][0]["path"]) for name in ("test", "train"))
-    gallery = write_rows("manifests/a/open/gallery.csv", parts["test"][2:])
-    found = periroi.identify("runs/baseline", probe, gallery=gallery, top=3, fmr=0.2, workers=1)
-    assert (found.subject, found.people, found.photos, len(found.candidates)) == (parts["test"][0]["subject"], 4, 15, 3)
-    assert found.candidates[0].threshold > periroi.compare("runs/baseline", probe, probe, fmr=0.05).threshold
-    assert "Identified: nobody" in cli("identify", "runs/baseline", "--gallery", gallery, stranger).stdout
+def test_identify_ranks_first_the_person_whom_a_photo_shows(project):
+    test = splits("manifests/a/open")["test"]
+    probe = Path("manifests/a/open", test[0]["path"])
+    gallery = write_rows("manifests/a/open/gallery.csv", test[2:])
+    found = periroi.identify("runs/baseline", probe, gallery=gallery, top=3, workers=1)
+    assert (found.candidates[0].subject, found.people, found.photos) == (test[0]["subject"], 4, 15)
+    assert len(found.candidates) == 3
     own = periroi.identify("runs/adpr", probe, gallery="a", workers=1).candidates[0]
-    assert (own.photo, own.score, own.match) == (parts["test"][0]["photo"], pytest.approx(1, abs=1e-5), True)
-
-
-def test_a_gallerys_own_pairs_make_up_for_a_small_val(project):
-    probe = Path("manifests/a", rows("manifests/a/manifest.csv")[0]["path"])
-    gallery = write_rows("manifests/a/others.csv", rows("manifests/a/manifest.csv")[8:])
-    found = periroi.identify("runs/baseline", probe, gallery=gallery, workers=1)
-    impostor_pairs = 2 * (60 * 59 // 2 - 15 * 6)  # Both sides of 15 people's 4 photos.
-    assert (found.subject, found.fmr) == (None, pytest.approx(60 / (impostor_pairs + 1)))
+    assert (own.photo, own.score) == (test[0]["photo"], pytest.approx(1, abs=1e-5))
 
 
 def test_a_gallery_is_embedded_once_until_it_changes(project, monkeypatch):
@@ -219,12 +209,6 @@ def test_a_gallery_is_embedded_once_until_it_changes(project, monkeypatch):
     shutil.copy(probe, Path("manifests/a", table[-2]["path"]))
     found = periroi.identify("runs/adpr", probe, gallery="a", top=2).candidates
     assert ({candidate.subject for candidate in found}, counts) == ({"0", "9"}, [64, 64, 1, 1, 64, 64, 1])
-
-
-def test_a_threshold_lets_through_its_stated_share_of_new_impostors():
-    rng = np.random.default_rng(0)
-    rate, threshold = decision_at(tail_of(rng.normal(size=200_000)), 0.01)
-    assert rate == pytest.approx(0.01, rel=1e-3) == pytest.approx((rng.normal(size=10**6) > threshold).mean(), rel=0.1)
 
 
 def test_ablate_reports_every_variant(project):

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from periroi.choices import FMR
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
 from periroi.recognition.inputs import read_sample
 from periroi.recognition.searching import as_photo, search
-from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, thresholds_of, with_remedy
+from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, threshold_of, with_remedy
+from periroi.runs.calibration import Eyes
+from periroi.runs.cues import LOOK
 from periroi.runs.run import load_run
 
 
@@ -76,12 +76,15 @@ def compare(
 
     world = loaded.record.world
     fmr = fmr or FMR
+    probe_cues = probe.cues()
+    reference_cues = reference.cues()
     try:
-        calibrations = holding_for(calibrations, a, probe.cues())
-        calibrations = holding_for(calibrations, b, reference.cues())
+        calibrations = holding_for(calibrations, a, probe_cues)
+        calibrations = holding_for(calibrations, b, reference_cues)
         rate = chance_of(calibrations.values(), {view: 1}, fmr)
     except NoVerdict as refusal:
         return Comparison(score, sides, None, None, None, world, [], with_remedy(refusal, loaded, repeat))
-    eyes = np.vstack([matcher.embed(probe_features), matcher.embed(reference_features)])
-    threshold = thresholds_of(calibrations.values(), [eyes], fmr).item()
+    probe_eyes = Eyes(matcher.embed(probe_features), probe_cues[LOOK])
+    reference_eyes = Eyes(matcher.embed(reference_features), reference_cues[LOOK])
+    threshold = threshold_of(calibrations.values(), probe_eyes, reference_eyes, fmr)
     return Comparison(score, sides, score > threshold, threshold, rate, world, [*calibrations], None)

@@ -1,6 +1,7 @@
 """The `identify` command: who in a gallery an image shows."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,20 +14,20 @@ from periroi.data.identity import PERSON
 from periroi.data.keys import SIDE_BITS
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
-from periroi.matchers.extraction import extract_gallery, take
-from periroi.matchers.interface import Features, Matcher
+from periroi.matchers.extraction import extract_gallery
+from periroi.matchers.interface import Matcher
 from periroi.protocols.trials import by_photo
-from periroi.recognition.gallery import Survey, survey
+from periroi.recognition.gallery import Gallery, Survey, survey
 from periroi.recognition.inputs import check_sides, read_dataset, read_sample
 from periroi.recognition.searching import search
-from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, thresholds_of, with_remedy
-from periroi.runs.calibration import Calibration
-from periroi.runs.cues import Cues
+from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, threshold_of, with_remedy
+from periroi.runs.calibration import Calibration, Eyes
+from periroi.runs.cues import LOOK, Cues
 from periroi.runs.run import load_run
 from periroi.wording import count, some
 
 _ROW = "#number"  # A known row's place in the gallery.
-_SHORTLIST = 100  # Only this many people, who score highest, can match.
+_SHORTLIST = 5  # Only the people who score highest can match: this many, or all who are listed.
 _ODD_SHARE = 0.1  # Any large gallery has some odd eyes. With more than this, it is of another kind.
 
 
@@ -117,10 +118,11 @@ def identify(
             )
         probe_features = shared.features(matcher)
         scores = search(matcher, probe_features, shared.sides, features, _by_photo(known))
-        scores = data.rows.select(*PERSON, "photo", "side")[scores["row"]].hstack(scores)
+        scores = data.rows.select(*PERSON, "photo")[scores["row"]].hstack(scores)
 
-        surveyed = survey(loaded, repeat, manifest, data, crops, features, workers)
+        enrolled = Gallery(manifest, data, crops, features)
         stored = loaded.calibrations(repeat)
+        surveyed = survey(loaded, repeat, enrolled, stored, workers)
 
     # Rank people by their best photo.
     best = scores.sort("score", *PERSON, "photo", descending=[True, False, False, False])
@@ -129,19 +131,23 @@ def identify(
 
     fmr = fmr or FMR
     world = loaded.record.world
+    cues = shared.cues()
     try:
-        holding = _holding(stored, surveyed, probe, shared.cues())
+        holding = _holding(stored, surveyed, probe, cues)
         risk = chance_of(holding.values(), Counter(scores["view"]), fmr)
     except NoVerdict as refusal:
         candidates = _candidates(shortlist, None, top)
         reason = with_remedy(refusal, loaded, repeat)
+        if surveyed.refuted:
+            reason = f"The gallery's people match each other too often for {some(surveyed.refuted)} to hold. {reason}"
         return Identification(None, candidates, best.height, scores.height, None, world, [], reason)
 
     # Hold each photo to its share of the rate. The gallery's own pairs always count, however few they are.
     calibrations = holding | surveyed.calibrations
-    probe_eyes = dict(zip(shared.sides, matcher.embed(probe_features), strict=True))
-    pairs = _compared_eyes(matcher, probe_eyes, features, shortlist)
-    candidates = _candidates(shortlist, thresholds_of(calibrations.values(), pairs, fmr / scores.height), top)
+    probe_eyes = Eyes(matcher.embed(probe_features), cues[LOOK])
+    pairs = _pairs(matcher, probe_eyes, shared.sides, enrolled, shortlist)
+    thresholds = np.array([threshold_of(calibrations.values(), *pair, fmr / scores.height) for pair in pairs])
+    candidates = _candidates(shortlist, thresholds, top)
     subject = candidates[0].subject if candidates[0].match else None
     return Identification(subject, candidates, best.height, scores.height, risk, world, [*calibrations], None)
 
@@ -149,6 +155,19 @@ def identify(
 def _by_photo(known: pl.DataFrame) -> np.ndarray:
     side = pl.col("side").replace_strict(SIDE_BITS, return_dtype=pl.UInt8)
     return by_photo(known.select(side, row=_ROW, photo=pl.struct(*PERSON, "photo").rank("dense")))
+
+
+def _pairs(
+    matcher: Matcher, probe: Eyes, sides: list[str], gallery: Gallery, photos: pl.DataFrame
+) -> Iterator[tuple[Eyes, Eyes]]:
+    """Yield for each scored photo the eyes that were compared: the probe's, which are of `sides`, and its own."""
+    compared = [[row for row in both if row is not None] for both in photos.select("row", "left_row").iter_rows()]
+    rows = np.concatenate(compared)
+    references = gallery.eyes(matcher, rows)
+    probes = probe.at([sides.index(side) for side in gallery.data.rows["side"].gather(rows)])
+    for own in compared:
+        places = np.flatnonzero(np.isin(rows, own)).tolist()
+        yield probes.at(places), references.at(places)
 
 
 def _candidates(shortlist: pl.DataFrame, thresholds: np.ndarray | None, top: int) -> list[Candidate]:
@@ -165,17 +184,6 @@ def _holding(stored: dict[str, Calibration], surveyed: Survey, probe: AnyPath, c
             f"The run was trained on {count(len(trained_on), 'person')} of the gallery ({some(trained_on, 3)}), "
             "and no threshold that strangers set holds for them. Use a gallery of other people, or another run."
         )
-    for_probe = holding_for(stored | surveyed.calibrations, probe, cues)
+    standing = {name: calibration for name, calibration in stored.items() if name not in surveyed.refuted}
+    for_probe = holding_for(standing | surveyed.calibrations, probe, cues)
     return holding_for(for_probe, "The gallery", surveyed.cues, _ODD_SHARE)
-
-
-def _compared_eyes(
-    matcher: Matcher, probe_eyes: dict[str, np.ndarray], features: Features, photos: pl.DataFrame
-) -> list[np.ndarray]:
-    """Return for each photo the embeddings of its eyes that were compared, and of the probe's on those sides."""
-    pairs = []
-    for row, left_row, side in photos.select("row", "left_row", "side").iter_rows():
-        rows = {side: row} if left_row is None else {"right": row, "left": left_row}
-        theirs = matcher.embed(take(features, np.array([*rows.values()])))
-        pairs.append(np.vstack([theirs, *(probe_eyes[side] for side in rows)]))
-    return pairs

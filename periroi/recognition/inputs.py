@@ -17,6 +17,7 @@ from periroi.data.origins import traced, with_files
 from periroi.datasets.folders import side_in_name
 from periroi.datasets.walk import SUFFIXES
 from periroi.errors import PeriroiError, Rejected
+from periroi.geometry import SIDES
 from periroi.io.files import AnyPath
 from periroi.io.images import Pixels, read_file
 from periroi.io.photos import Photo, read_crop
@@ -47,7 +48,8 @@ class Sample(NamedTuple):
         return cues_of(self.crops, self.left, self.eye_widths)
 
     def only(self, sides: Collection[str]) -> "Sample":
-        kept = [place for place, side in enumerate(self.sides) if side in sides]
+        """Return the eyes of some sides, the right one first."""
+        kept = [self.sides.index(side) for side in SIDES if side in sides and side in self.sides]
         return Sample([self.sides[place] for place in kept], self.crops[kept], self.eye_widths[kept])
 
 
@@ -78,7 +80,7 @@ def read_sample(run: Run, image: AnyPath, input: str | None, photos: AnyPath | N
         photo = Photo.from_bytes(read_file(path))
         if listed := _listed(path.resolve(), photos):
             crops = run.crops(listed, workers=1).pixels()
-            return Sample(listed.rows["side"].to_list(), crops, eye_widths_of(listed.rows))
+            return Sample([listed.rows["side"][0] or _side_of_crop(photo, path)], crops, eye_widths_of(listed.rows))
         is_crop = input == "crops" if input else (photo.width, photo.height) == run.size
         if is_crop:
             return Sample([_side_of_crop(photo, path)], read_crop(path, run.size)[None], np.array([np.nan]))

@@ -1,12 +1,10 @@
 """Says which calibrations hold for some images, what a pair's score is held to, or why no verdict can be given."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Collection, Mapping
 
 from periroi.errors import PeriroiError
-from periroi.runs.calibration import Calibration
+from periroi.runs.calibration import Calibration, Eyes
 from periroi.runs.cues import Cues, differences
 from periroi.runs.run import Run
 from periroi.scoring.decisions import ENOUGH_PEOPLE
@@ -39,10 +37,9 @@ def holding_for(
     unlike = {name: differences(cues, found.ranges, odd_share) for name, found in calibrations.items()}
     if all(unlike.values()):
         nearest = min(unlike, key=lambda name: len(unlike[name]))
-        raise NoVerdict(
-            f"{subject} is unlike the images that set the thresholds ({nearest}): it has {' and '.join(unlike[nearest][:3])}."
-        )
-    return {name: calibrations[name] for name, ways in unlike.items() if not ways}
+        ways = " and ".join(unlike[nearest][:3])
+        raise NoVerdict(f"{subject} is unlike the images that set the thresholds ({nearest}): it has {ways}.")
+    return {name: calibrations[name] for name in calibrations if not unlike[name]}
 
 
 def chance_of(calibrations: Collection[Calibration], views: Mapping[str, int], fmr: float) -> float:
@@ -57,6 +54,6 @@ def chance_of(calibrations: Collection[Calibration], views: Mapping[str, int], f
     return math.fsum(rates[view] * pairs for view, pairs in views.items())
 
 
-def thresholds_of(calibrations: Collection[Calibration], pairs: Sequence[np.ndarray], fmr: float) -> np.ndarray:
-    """Return each pair's threshold, which is the strictest that any of the calibrations gives it."""
-    return np.asarray(np.max([calibration.thresholds(pairs, fmr) for calibration in calibrations], axis=0))
+def threshold_of(calibrations: Collection[Calibration], probe: Eyes, reference: Eyes, fmr: float) -> float:
+    """Return the strictest threshold that any of the calibrations gives a pair."""
+    return max(calibration.threshold(probe, reference, fmr) for calibration in calibrations)

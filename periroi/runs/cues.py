@@ -1,7 +1,6 @@
 """Cues to the kind of image that an eye comes from, and the range of each over some eyes."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,33 +14,34 @@ from periroi.io.images import Pixels
 Cues = dict[str, np.ndarray]  # By name, a value for each eye. It is NaN where it is unknown.
 Ranges = dict[str, tuple[float, float]]
 
+LOOK = "look"  # This cue has no range. It is a vector that tells one sitting's light and camera from another's.
+
 _OUTLIERS = 0.02  # This share of eyes at each end is too few to have shaped a threshold.
 
 
-class _Cue(NamedTuple):
-    """The `leeway` that a value has beyond a range, and what a value below it and one above it show."""
+class _End(NamedTuple):
+    """One end of a cue's range: the `leeway` that a value has beyond it, and what one further out `shows`."""
 
     leeway: float
-    below: str
-    above: str
+    shows: str
 
 
-# All but `side` and `cheek_colour` are logarithms, so a leeway of 0.2 is about a fifth.
+# Each cue's low and high end. All but the last two are logarithms, so a leeway of 0.2 is about a fifth.
 _CUES = {
-    "eye_width": _Cue(0.2, "smaller eyes", "larger eyes"),
-    "detail": _Cue(0.15, "less fine detail", "more fine detail"),
-    "colour": _Cue(0.4, "less colour", "more colour"),
-    "brightness": _Cue(0.3, "less light", "more light"),
-    "contrast": _Cue(0.3, "less contrast", "more contrast"),
-    "cheek_colour": _Cue(0.2, "less skin colour below the eye", "more colour below the eye"),
-    "cheek_brightness": _Cue(0.2, "a darker edge below the eye", "a lighter edge below the eye"),
-    "side": _Cue(0.0, "a right eye", "a left eye"),
+    "eye_width": (_End(0.45, "smaller eyes"), _End(0.2, "larger eyes")),
+    "detail": (_End(0.15, "less fine detail"), _End(0.2, "more fine detail")),
+    "colour": (_End(0.4, "less colour"), _End(0.4, "more colour")),
+    "brightness": (_End(0.4, "less light"), _End(0.3, "more light")),
+    "contrast": (_End(0.4, "less contrast"), _End(0.3, "more contrast")),
+    "cheek_brightness": (_End(0.25, "a darker edge below the eye"), _End(0.4, "a lighter edge below the eye")),
+    "cheek_colour": (_End(0.27, "less skin colour below the eye"), _End(0.8, "more colour below the eye")),
+    "side": (_End(0, "a right eye"), _End(0, "a left eye")),
 }
 
 
 def cues_of(crops: Pixels, left: np.ndarray, eye_widths: np.ndarray) -> Cues:
     """Measure RGB crops. `eye_widths` are in pixels of their photos."""
-    measured = [_measure(crop) for crop in crops]
+    measured = [_measure(crop[:, ::-1] if is_left else crop) for crop, is_left in zip(crops, left, strict=True)]
     cues = {name: np.array([values[name] for values in measured]) for name in measured[0]}
     return cues | {"eye_width": np.log(eye_widths), "side": left.astype(float)}
 
@@ -65,10 +65,10 @@ def eye_widths_of(rows: pl.DataFrame) -> np.ndarray:
 def ranges_of(cues: Cues) -> Ranges:
     """Return the values that count as like these eyes'. A cue that none of them has gets no range."""
     ranges = {}
-    for name, cue in _CUES.items():
+    for name, (below, above) in _CUES.items():
         if not np.isnan(cues[name]).all():
             low, high = np.nanquantile(cues[name], [_OUTLIERS, 1 - _OUTLIERS], method="nearest").tolist()
-            ranges[name] = low - cue.leeway, high + cue.leeway
+            ranges[name] = low - below.leeway, high + above.leeway
     return ranges
 
 
@@ -76,16 +76,17 @@ def differences(cues: Cues, ranges: Ranges, odd_share: float = 0) -> list[str]:
     """Say how some eyes lie outside the ranges, the commonest way first. It is empty if at most `odd_share` do."""
     outside: dict[str, np.ndarray] = {}
     for name, (low, high) in ranges.items():
-        outside[_CUES[name].below] = cues[name] < low
-        outside[_CUES[name].above] = cues[name] > high
+        below, above = _CUES[name]
+        outside[below.shows] = cues[name] < low
+        outside[above.shows] = cues[name] > high
     if np.any([*outside.values()], axis=0).mean() <= odd_share:
         return []
     ways = [way for way, eyes in outside.items() if eyes.any()]
     return sorted(ways, key=lambda way: -outside[way].sum())
 
 
-def _measure(crop: Pixels) -> Mapping[str, float]:
-    """The small sums that are added keep black, grey and flat crops from dividing by zero."""
+def _measure(crop: Pixels) -> dict[str, Any]:
+    """Measure a right eye. The small sums that are added keep grey and flat crops from dividing by zero."""
     grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32)
     softened = cv2.GaussianBlur(grey, (0, 0), 1)
     blurred = cv2.GaussianBlur(grey, (0, 0), 3)
@@ -100,7 +101,7 @@ def _measure(crop: Pixels) -> Mapping[str, float]:
     skin_chroma = np.linalg.norm(skin[1:])
     cheek_along_skin = cheek[1:] @ skin[1:] / (skin_chroma + 1e-3)
 
-    return {
+    cues = {
         "detail": np.log((fine + 0.05) / (coarse + 0.05)),
         "colour": np.log(np.linalg.norm(lab[..., 1:], axis=2).mean() + 2),
         "brightness": np.log(lab[..., 0].mean() + 20),
@@ -108,3 +109,5 @@ def _measure(crop: Pixels) -> Mapping[str, float]:
         "cheek_colour": (cheek_along_skin + 4) / (skin_chroma + 4),
         "cheek_brightness": np.log((cheek[0] + 20) / (skin[0] + 20)),
     }
+    quarters = lab.reshape(2, 6, 2, 8, 3).mean(axis=(1, 3))
+    return cues | {LOOK: np.r_[[*cues.values()], quarters.ravel() / 50]}

@@ -1,5 +1,6 @@
 """How much an eye resembles other people. Strangers score high where many look alike, so the threshold rises there."""
 
+import functools
 from typing import Self
 
 import msgspec
@@ -13,7 +14,7 @@ _SHARE = 0.05  # An eye's nearness is its likeness to the member whom this share
 _LEAST_RANK = 3  # The nearest may be the eye's own person.
 
 
-class Cohort(msgspec.Struct, frozen=True):
+class Cohort(msgspec.Struct, frozen=True, dict=True):
     """The unit mean embeddings of some `people`, right eye then left, as float16. Too few make an empty cohort."""
 
     people: int
@@ -56,10 +57,13 @@ class Cohort(msgspec.Struct, frozen=True):
     def _rank(self) -> int:
         return max(_LEAST_RANK, round(_SHARE * self.people))
 
+    @functools.cached_property
+    def _matrix(self) -> np.ndarray:
+        return np.frombuffer(self.means, "<f2").astype(np.float32).reshape(2 * self.people, -1)
+
     def _likeness(self, embeddings: np.ndarray) -> np.ndarray:
         """Return the stretched cosine of each eye with the nearer of each member's two."""
-        means = np.frombuffer(self.means, "<f2").astype(np.float32).reshape(2 * self.people, -1)
-        cosines = (embeddings @ means.T).reshape(len(embeddings), self.people, 2)
+        cosines = (embeddings @ self._matrix.T).reshape(len(embeddings), self.people, 2)
         return stretched(cosines.max(axis=2))
 
 
