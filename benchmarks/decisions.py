@@ -106,7 +106,8 @@ def verification(title, run, manifest):
                 if value[0] and impostor.any() and rows["subject"].n_unique() > 1:
                     groups.append(f"{value[0]} {share(same, impostor & np.outer(members, members))}")
         print(
-            f"  {title}, {view}: verdicts {decided[:, is_pair].mean():.1%}, FMR {share(same, impostor)} "
+            f"  {title}, {view}: verdicts {decided[:, is_pair].mean():.1%} ({impostor.sum():,} on strangers), "
+            f"FMR {share(same, impostor)} "
             f"({', '.join(groups)}), FNMR {share(~same, decided & is_genuine)}"
         )
 

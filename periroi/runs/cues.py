@@ -29,7 +29,7 @@ class _End(NamedTuple):
 # Each cue's low and high end. All but the last two are logarithms, so a leeway of 0.2 is about a fifth.
 _CUES = {
     "eye_width": (_End(0.45, "smaller eyes"), _End(0.2, "larger eyes")),
-    "detail": (_End(0.15, "less fine detail"), _End(0.2, "more fine detail")),
+    "detail": (_End(0.15, "less fine detail"), _End(0.15, "more fine detail")),
     "colour": (_End(0.4, "less colour"), _End(0.4, "more colour")),
     "brightness": (_End(0.4, "less light"), _End(0.3, "more light")),
     "contrast": (_End(0.4, "less contrast"), _End(0.3, "more contrast")),
@@ -54,7 +54,9 @@ def read_cues(rows: pl.DataFrame, crops: Crops, workers: int | None) -> Cues:
         return cues_of(crops[batch].pixels(), crops.left[batch], widths[batch])
 
     batches = [*map_threads(of_batch, [slice(start, start + 64) for start in range(0, len(crops), 64)], workers)]
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    cues = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    cues["side"][(rows["side"] == "").to_numpy()] = np.nan
+    return cues
 
 
 def eye_widths_of(rows: pl.DataFrame) -> np.ndarray:
