@@ -106,11 +106,15 @@ def values(table, column="subject"):
     return {row[column] for row in table}
 
 
-def invent_photos(name, people, frame=(260, 130), seed=0):
-    """Crop invented people, each a texture of their own, from landmarks."""
+def texture_of(person):
+    return cv2.GaussianBlur(np.random.default_rng(person).normal(size=(512, 512, 1)), (0, 0), 2)[..., None]
+
+
+def invent_photos(name, people, frame=(260, 130), seed=0, looks=0):
+    """Crop invented people, each a texture of their own, from landmarks. Other `looks` give other textures."""
     lines = ["source,side,outer_x,outer_y,inner_x,inner_y,iris_x,iris_y,iris_radius"]
     for person in people:
-        texture = cv2.GaussianBlur(np.random.default_rng(person).normal(size=(512, 512, 1)), (0, 0), 2)[..., None]
+        texture = texture_of(person + looks)
         for shot in range(4):
             rng = np.random.default_rng([seed, person, shot])
             face = (astronaut() + 120 * texture + rng.normal(0, 12, (512, 512, 1))).clip(0, 255).astype(np.uint8)

@@ -181,7 +181,7 @@ def test_fitted_people_are_refused_across_data_sets_and_the_remedy_works(project
         periroi.evaluate("runs/park", on="manifests/b/open")
     with pytest.raises(PeriroiError, match=r"periroi evaluate runs/baseline --on manifests.b.open"):
         periroi.baseline("b")
-    assert sorted(contents("runs/park")) == ["fitted.csv", "run.json", "weights.safetensors"]
+    assert sorted(contents("runs/park")) == ["calibrations/1/val.json", "fitted.csv", "run.json", "weights.safetensors"]
     periroi.protocol("b", split="0/0/100", exclude="a-subjects", force=True)
     assert periroi.evaluate("runs/park", on="b", workers=1).folder.name == "report-on-b-open"
 
@@ -204,14 +204,23 @@ def test_fitted_photos_are_refused_under_any_name_and_in_the_closed_world(projec
     assert periroi.evaluate("runs/park", on=clean.folder, workers=1).genuine == 96
 
 
-def test_a_copy_with_other_bytes_is_refused_until_its_population_is_stated(project):
-    tables = invent_photos("copy", range(16), seed=1)
-    periroi.crop("copy", **tables)
+def test_a_second_visit_is_refused_until_its_population_is_stated(project):
+    tables = invent_photos("visit", range(16), frame=(300, 130), seed=1, looks=100)
+    periroi.crop("visit", **tables)
+    periroi.protocol("visit", split="0/0/100")
+    with pytest.raises(PeriroiError, match=r"8 ids .* --population x --force.* --population visit\."):
+        periroi.evaluate("runs/park", on="visit")
+    periroi.crop("visit", population="visit", **tables)
+    assert periroi.evaluate("runs/park", on="visit", workers=1).genuine == 192
+
+
+def test_a_copy_with_other_bytes_is_refused_under_any_population(project):
+    periroi.crop("copy", population="copy", **invent_photos("copy", range(16), seed=1))
     periroi.protocol("copy", split="0/0/100")
-    with pytest.raises(PeriroiError, match=r"32 photos .* --population x --force.* --population copy\."):
+    with pytest.raises(PeriroiError, match=r"holds 8 people .* --exclude a-subjects"):
         periroi.evaluate("runs/park", on="copy")
-    periroi.crop("copy", population="copy", **tables)
-    assert periroi.evaluate("runs/park", on="copy", workers=1).genuine == 192
+    assert periroi.protocol("copy", split="0/0/100", exclude="a-subjects", force=True).excluded == 8
+    assert periroi.evaluate("runs/park", on="copy", workers=1).genuine == 96
 
 
 def test_a_protocol_older_than_its_manifest_is_refused(project):

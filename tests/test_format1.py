@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import contents, rows, values
+from scenes import read_rgb
 
 import periroi
 from periroi.cropping import crop, job
@@ -53,7 +54,7 @@ def crop_again(expected):
 def assert_holds(found, stored, where=""):
     """Every stored number is found again, give or take another CPU's rounding. Later releases may add keys."""
     if isinstance(stored, dict):
-        for key in stored.keys() - {"intervals"}:  # Those of 0.1.0 were too narrow.
+        for key in stored.keys() - {"intervals", "files"}:  # 0.1.0's intervals were too narrow, and it exported less.
             assert_holds(found[key], stored[key], f"{where}/{key}")
     elif isinstance(stored, list):
         assert len(found) == len(stored), where
@@ -110,13 +111,13 @@ def test_an_ablations_record_opens(expected):
 def test_landmarks_outlive_their_locator_their_crops_and_the_ledger(expected, another_locator, lose_ledger):
     table = rows(DATASET / "manifest.csv")
     lost = DATASET / table[5]["path"]
-    pixels = lost.read_bytes()
+    pixels = read_rgb(lost).astype(int)
     lost.unlink()
     if lose_ledger:
         (DATASET / ".ledger.sqlite").unlink()
     crop_again(expected)
     assert rows(DATASET / "manifest.csv") == table
-    assert lost.read_bytes() == pixels
+    assert abs(read_rgb(lost) - pixels).max() <= 2  # OpenCV's versions round a warp differently.
     assert len(another_locator) == lose_ledger  # Only the ledger knows that the blank photo is still the same.
 
 

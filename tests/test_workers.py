@@ -9,7 +9,7 @@ from pathlib import Path
 
 import distributed
 import pytest
-from helpers import astronaut, contents, reasons, save
+from helpers import astronaut, contents, reasons, save, texture_of
 
 import periroi
 from periroi import PeriroiError
@@ -21,7 +21,8 @@ from periroi.io.outputs import locked
 @pytest.fixture
 def many():
     for number in range(40):
-        save(f"many/{number // 4}/{number}.jpg", astronaut()[number:250, 100:350])
+        face = (astronaut() + 120 * texture_of(number)).clip(0, 255).astype("uint8")
+        save(f"many/{number // 4}/{number}.jpg", face[:250, 100:350])
     return periroi.crop("many", manifests="local").folder
 
 

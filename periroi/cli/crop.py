@@ -77,6 +77,10 @@ def _lines(summary: "periroi.CropSummary", manifests: str) -> Iterator[str]:
     )
     region = "cut at an extent of {:g}x{:g}".format(*summary.extent) if summary.extent else "kept as they are"
     yield f"Taken for {_INPUTS[summary.input]}, and {region}."
+    if summary.joined_on:
+        yield f"Joined the labels on their column {summary.joined_on}, and found: {some(summary.labels, 12) or 'none'}"
+    if summary.code_page:
+        yield f"Read them as {summary.code_page}. If accents look wrong, save the file as CSV UTF-8."
     yield from _changes(summary)
     yield from _doubts(summary)
     yield from _left_out(summary)

@@ -31,6 +31,18 @@ from periroi.roi import Roi
 Progress = Callable[[int, int], object]
 
 
+@dataclasses.dataclass
+class _Joined:
+    """The part of `CropSummary` that tells of the user's tables."""
+
+    joined_on: str = ""
+    labels: list[str] = dataclasses.field(default_factory=list)
+    code_page: str = ""
+    unused_labels: list[str] = dataclasses.field(default_factory=list)
+    unlabelled: list[str] = dataclasses.field(default_factory=list)
+    unused_landmarks: list[str] = dataclasses.field(default_factory=list)
+
+
 def crop(
     source: AnyPath,
     *,
@@ -100,7 +112,7 @@ def crop(
         _check_apart(photos, folder)
         population, is_stated = (population, True) if population else earlier.population(photos)
         photos = photos._replace(population=population)
-        photos, unused_labels, unlabelled, unused_landmarks = _join_tables(photos, labels, landmarks)
+        photos, joined = _join_tables(photos, labels, landmarks)
 
         # Settle what the images show, and so the region.
         settings = CropSettings(Roi(reference, extent, size, level), faces, min_face, min_confidence, input or "auto")
@@ -167,9 +179,7 @@ def crop(
         without_photos=photos.without_images,
         without_crops=sorted(counts.without_crops - counts.subjects),
         suggested_pattern=None if counts.subjects or photos.defaults.population else pattern_for(photos.images),
-        unused_labels=unused_labels,
-        unlabelled=unlabelled,
-        unused_landmarks=unused_landmarks,
+        **vars(joined),
         seconds=round(time.monotonic() - started, 2),
     )
 
@@ -195,22 +205,20 @@ def _check_apart(photos: Source, folder: Path) -> None:
         raise PeriroiError(f"The output folder {folder} holds source photos. Pass another --name or --manifests.")
 
 
-def _join_tables(
-    photos: Source, labels: AnyPath | None, landmarks: AnyPath | None
-) -> tuple[Source, list[str], list[str], list[str]]:
+def _join_tables(photos: Source, labels: AnyPath | None, landmarks: AnyPath | None) -> tuple[Source, _Joined]:
     """Apply the user's tables. Their reader is slow to import, so a run without them does not load it."""
-    unused_labels: list[str] = []
-    unlabelled: list[str] = []
-    unused_landmarks: list[str] = []
+    joined = _Joined()
     if labels:
         from periroi.datasets.labels import join_labels
 
-        photos, unused_labels, unlabelled, *_ = join_labels(photos, Path(labels))
+        join = join_labels(photos, Path(labels))
+        photos = join.source
+        joined = _Joined(join.joined_on, join.labels, join.code_page, join.unused_rows, join.unlabelled)
     if landmarks:
         from periroi.datasets.landmarks import join_landmarks
 
-        photos, unused_landmarks = join_landmarks(photos, Path(landmarks))
-    return photos, unused_labels, unlabelled, unused_landmarks
+        photos, joined.unused_landmarks = join_landmarks(photos, Path(landmarks))
+    return photos, joined
 
 
 def _run_jobs(

@@ -7,12 +7,13 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from periroi.cropping.job import Job, PhotoResult
 from periroi.data.folder import LEDGER
 from periroi.errors import PeriroiError
+from periroi.io.databases import open_database
 
 _COMMIT_EVERY = 16
 
@@ -88,18 +89,13 @@ class Ledger:
 def open_ledger(folder: Path) -> Iterator[Ledger]:
     """Lock a data set and yield its ledger. What was recorded is kept however the block ends."""
     try:
-        with closing(sqlite3.connect(folder / LEDGER, timeout=0)) as database:
-            database.executescript(
-                """PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;
-                CREATE TABLE IF NOT EXISTS photos (source BLOB PRIMARY KEY, recipe, stamp, outcome); COMMIT;"""
-            )
+        with open_database(folder / LEDGER) as database:
+            database.execute("CREATE TABLE IF NOT EXISTS photos (source BLOB PRIMARY KEY, recipe, stamp, outcome)")
             try:
                 yield Ledger(folder, database)
             finally:
                 database.commit()
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise PeriroiError(f"Another periroi is writing {folder}. Wait for it, or pass another --name.") from None
         raise OSError(0, str(error), str(folder / LEDGER)) from None
     except sqlite3.DatabaseError as error:
         raise PeriroiError(

@@ -30,6 +30,9 @@ class CropSummary:
         without_photos: The folders that hold only such files.
         without_crops: The people whose photos were all rejected.
         suggested_pattern: A --pattern that would find subjects, where none is known and the names seem to hold them.
+        joined_on: The column of the labels that named the subjects or photos, or empty without labels.
+        labels: The columns that they gave.
+        code_page: The one that their file was taken to be in, or empty for Unicode and workbooks.
         unused_labels: The rows of the labels that fit no photo.
         unlabelled: The subjects or photos that no row of the labels fits.
         unused_landmarks: The rows of the landmarks that fit no photo.
@@ -57,6 +60,9 @@ class CropSummary:
     without_photos: list[str]
     without_crops: list[str]
     suggested_pattern: str | None
+    joined_on: str
+    labels: list[str]
+    code_page: str
     unused_labels: list[str]
     unlabelled: list[str]
     unused_landmarks: list[str]

@@ -14,11 +14,13 @@ _EYES = 0.94
 _EYES_AT_ONE_SIZE = 0.985
 _FRAME = 0.995
 _EYES_IN_ONE_FRAME = 0.7  # A fixed camera can give two small faces nearly one frame.
-_BURST = 4  # This many alike files of one size are frames of a video, and no copies.
+# The frames of a video are all about equally alike. Two copies are this many times nearer than their third neighbour.
+_NEARER = 4
 
 _VIEW = f"[{LETTERS}]{{{LENGTH}}}"
 _PARTS = f"^(?<size>[0-9x]+):(?<eyes>{_VIEW})?:(?<frame>{_VIEW})?$"
 _HAS_VIEW = pl.col(FINGERPRINT).str.contains(f":{_VIEW}")
+_HAS_ONE_SIZE = pl.col("size") == pl.col("other_size")
 
 
 def with_copy_groups(rows: pl.DataFrame) -> pl.DataFrame:
@@ -40,7 +42,7 @@ def with_copy_groups(rows: pl.DataFrame) -> pl.DataFrame:
 
     # Alike files under two names are always joined, since they would put one person in two splits.
     has_one_owner = files["owner"].gather(pairs["file"]) == files["owner"].gather(pairs["other"])
-    copies = _without_bursts(_best_matches(pairs.filter(has_one_owner)), files.height)
+    copies = _best_matches(pairs.filter(has_one_owner, ~pl.col("in_burst")))
     groups = _components(pl.concat([copies, pairs.filter(~has_one_owner)]), files.height)
     copied = files.with_columns(group=groups).filter(pl.col("hashes").sum().over("group") > 1)
     names = copied.select(pl.col("source_hash").min().over("group")).to_series()
@@ -66,27 +68,33 @@ def alike(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
 
 
 def _alike_pairs(fingerprints: pl.Series) -> pl.DataFrame:
-    """Return each `file`'s number with each `other` that is alike enough, both ways round, with sizes and `cosine`."""
+    """Return each `file`'s number with each `other` that is alike enough, both ways round, as `_near` does."""
     files = fingerprints.str.extract_groups(_PARTS).struct.unnest().with_row_index("file")
-    size = files["size"].rank("dense")
+    files = files.with_columns(pl.col("size").rank("dense"))
 
-    by_eyes = _near(files, "eyes", _EYES, sorts=24)
-    has_two_sizes = size.gather(by_eyes["file"]) != size.gather(by_eyes["other"])
-    by_eyes = by_eyes.filter(has_two_sizes | (by_eyes["cosine"] >= _EYES_AT_ONE_SIZE))
-    by_frame = _near(files, "frame", _FRAME, sorts=8)
+    by_frame = _near(files, "frame", 1 - _NEARER * (1 - _FRAME), sorts=8).filter(pl.col("cosine") >= _FRAME)
     by_frame = by_frame.filter(_eyes_agree(*(files["eyes"].gather(by_frame[end]) for end in ("file", "other"))))
-
-    pairs = pl.concat([by_eyes, by_frame]).group_by("file", "other").max()
-    pairs = pl.concat([pairs, pairs.select(file="other", other="file", cosine="cosine")])
-    return pairs.with_columns(size=size.gather(pairs["file"]), other_size=size.gather(pairs["other"]))
+    by_eyes = _near(files, "eyes", _EYES, sorts=24).filter(~_HAS_ONE_SIZE | (pl.col("cosine") >= _EYES_AT_ONE_SIZE))
+    return pl.concat([by_frame, by_eyes]).unique(["file", "other"], keep="first")
 
 
 def _near(files: pl.DataFrame, view: str, least: float, sorts: int) -> pl.DataFrame:
-    viewed = files.select("file", view).drop_nulls()
+    """Return the pairs whose `cosine` in one view reaches `least`, with their sizes and whether they are `in_burst`."""
+    viewed = files.select("file", "size", view).drop_nulls()
     first, second, cosine = near_pairs(_vectors(viewed[view]), least, sorts)
-    return pl.DataFrame(
-        {"file": viewed["file"].gather(first), "other": viewed["file"].gather(second), "cosine": cosine}
-    )
+    ends = viewed.drop(view)
+    others = ends[np.r_[second, first]].select(other="file", other_size="size")
+    pairs: pl.DataFrame = ends[np.r_[first, second]].hstack(others).with_columns(cosine=np.tile(cosine, 2))
+
+    distance = 1 - pl.col("cosine")
+    is_third = distance.rank("ordinal").over("file", "other_size") == 3
+    thirds = pairs.filter(_HAS_ONE_SIZE, is_third).select("file", distance=distance)
+
+    def third_of(end: str) -> pl.Expr:
+        return pl.col(end).replace_strict(thirds["file"], thirds["distance"], default=np.inf, return_dtype=pl.Float32)
+
+    is_crowded = pl.min_horizontal(third_of("file"), third_of("other")) < _NEARER * distance
+    return pairs.with_columns(in_burst=_HAS_ONE_SIZE & is_crowded)
 
 
 def _eyes_agree(views: pl.Series, others: pl.Series) -> np.ndarray:
@@ -102,14 +110,7 @@ def _best_matches(pairs: pl.DataFrame) -> pl.DataFrame:
     """A resized copy also resembles its original's sister shots, so two sizes join only by their best match."""
     is_best = pl.col("cosine") == pl.col("cosine").max().over("file", "other_size")
     is_others_best = pl.col("cosine") == pl.col("cosine").max().over("other", "size")
-    return pairs.filter((pl.col("size") == pl.col("other_size")) | (is_best & is_others_best))
-
-
-def _without_bursts(pairs: pl.DataFrame, files: int) -> pl.DataFrame:
-    is_same_size = pl.col("size") == pl.col("other_size")
-    chains = _components(pairs.filter(is_same_size), files)
-    is_frame = np.bincount(chains)[chains] >= _BURST
-    return pairs.filter(~(is_same_size & pl.Series(is_frame[pairs["file"].to_numpy()])))
+    return pairs.filter(_HAS_ONE_SIZE | (is_best & is_others_best))
 
 
 def _components(pairs: pl.DataFrame, files: int) -> np.ndarray:

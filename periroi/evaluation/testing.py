@@ -65,7 +65,6 @@ class Tester:
                 assessment = assess(
                     trials,
                     scorer,
-                    seed=self._protocol.seed,
                     thresholds=source.thresholds,
                     groups=self._groups if number == 1 else None,
                     workers=workers,

@@ -60,7 +60,7 @@ def thresholds_for(run: Run, fit: int, protocol: Protocol, splits: Splits, worke
 
     data, trials = protocol.trials(splits | {"val": val}, "val")
     scorer, _ = prepare_trials(run.fits[fit].matcher, run.crops(data, workers), trials, workers)
-    assessment = assess(trials, scorer, seed=protocol.seed, workers=workers)
+    assessment = assess(trials, scorer, workers=workers)
     eers = {name: result.metrics.eer for name, result in assessment.results[ONE].items()}
     return ValThresholds(assessment.thresholds(), f"the val of {protocol.name}", eers)
 

@@ -28,6 +28,10 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)  # As on NFS with no 
 FOREIGN = "holds files that periroi did not write"
 
 
+class Busy(PeriroiError):
+    """Another command holds a folder's lock."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Existing:
     """An output that is already there.
@@ -112,7 +116,7 @@ def _acquired(folder: Path) -> "filelock.BaseFileLock":
             lock = filelock.SoftFileLock(folder / _MARKER, blocking=False)
             lock.acquire()
     except filelock.Timeout:
-        raise PeriroiError(busy) from None
+        raise Busy(busy) from None
     return lock
 
 

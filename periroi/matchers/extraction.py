@@ -9,6 +9,7 @@ import safetensors.numpy
 from periroi.compute.parallel import map_threads
 from periroi.data.crops import Crops
 from periroi.io.files import digest, replacing, stamp_of
+from periroi.io.outputs import Busy
 from periroi.matchers.feature_cache import open_feature_cache
 from periroi.matchers.interface import CLASS, Features, Matcher
 from periroi.protocols.fusion import Scores
@@ -21,7 +22,8 @@ _BATCH = 64
 def extract(matcher: Matcher, crops: Crops, workers: int | None) -> Features:
     """Return the features of all crops."""
     if matcher.cache_name:
-        return _extract_uncached_crops(matcher, crops, workers)
+        with suppress(Busy):  # While another command has the cache, this one does without.
+            return _extract_uncached_crops(matcher, crops, workers)
     features: Features = {}
     for number, batch in enumerate(_batches(matcher, crops, workers)):
         for name, values in batch.items():
@@ -84,7 +86,7 @@ def _extract_uncached_crops(matcher: Matcher, crops: Crops, workers: int | None)
     """The cache is keyed by each crop's bytes and side, so it is never out of date."""
     keys = np.array([f"{crop} {left}" for crop, left in zip(crops.hashes(), crops.left.tolist(), strict=True)], object)
     width, height = crops.size
-    with open_feature_cache(crops.cache.entry(f"{matcher.cache_name}-{width}x{height}.sqlite")) as cache:
+    with open_feature_cache(crops.cache.entry(f"{matcher.cache_name}-{width}x{height}")) as cache:
         missing = cache.missing(keys)
         for number, features in enumerate(_batches(matcher, crops[missing], workers)):
             cache.write(keys[missing[number * _BATCH : (number + 1) * _BATCH]], features)

@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
 from periroi.errors import PeriroiError
+from periroi.io.databases import open_database
 from periroi.matchers.interface import Features
 
 
@@ -37,10 +38,10 @@ class FeatureCache:
 
 
 @contextmanager
-def open_feature_cache(path: Path) -> Iterator[FeatureCache]:
+def open_feature_cache(folder: Path) -> Iterator[FeatureCache]:
+    path = folder / "features.sqlite"
     try:
-        with closing(sqlite3.connect(path, timeout=60)) as database:
-            database.execute("PRAGMA synchronous = OFF")
+        with open_database(path) as database:
             database.execute("CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, data BLOB)")
             yield FeatureCache(database)
     except (sqlite3.Error, safetensors.SafetensorError) as error:

@@ -27,7 +27,7 @@ class Protocol:
         folder: Where its splits lie.
         dataset: The folder of the manifest that it was made from.
         world: What kind of test it is.
-        seed: That of its split, which also draws its galleries and intervals.
+        seed: That of its split, which also draws its galleries.
         repeats: The splits of each repeat, without the empty ones.
         photos: Where the user says that the photos are now.
         population_is_guessed: True where neither the splits nor all their crops come from one of periroi's data sets.

@@ -18,6 +18,8 @@ from periroi.matchers.extraction import extract
 from periroi.recognition.inputs import read_dataset
 from periroi.runs.run import load_run
 
+_LABELS = ("path", "subject", "side", "photo", "session")
+
 
 @dataclass(frozen=True)
 class EmbedSummary:
@@ -41,7 +43,7 @@ def embed(
     force: bool = False,
     manifests: AnyPath = MANIFESTS,
 ) -> EmbedSummary:
-    """Write an .npz file with the arrays `path`, `subject`, `side` and `embedding`, in the manifest's order.
+    """Write an .npz file with the arrays `embedding`, `path`, `subject`, `side`, `photo` and `session`.
 
     Args:
         run: The run's folder.
@@ -69,7 +71,7 @@ def embed(
 
         data = read_dataset(manifest, photos)
         vectors = matcher.embed(extract(matcher, loaded.crops(data, workers), workers))
-        labels = {column: data.rows[column].to_numpy().astype(str) for column in ("path", "subject", "side")}
+        labels = {column: data.rows[column].to_numpy().astype(str) for column in _LABELS}
         versions = json.dumps(versions_of("cv2", "numpy", "onnxruntime"))
         with replacing(file, durable=True) as partial, partial.open("wb") as stream:
             np.savez(stream, allow_pickle=False, embedding=vectors, origin=origin, versions=versions, **labels)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from periroi.choices import FMR
+from periroi.compute.cores import limited_threads
 from periroi.data.columns import CROP_HASH
 from periroi.data.crops import Crops
 from periroi.data.dataset import LargelyPadding
@@ -98,7 +99,7 @@ class Fitting:
         self._check()
         repeats = [*map(self._with_val_sampled, self.protocol.repeats)]
         plan = self._plan()
-        with ExitStack() as stack:
+        with limited_threads(self.workers), ExitStack() as stack:
             summary: RunSummary | None = self.once(lambda: self._begin(stack, plan, force))
             if summary is None:
                 matchers = [self._fit(number, splits) for number, splits in enumerate(repeats, 1)]
@@ -202,7 +203,7 @@ class Fitting:
         data, trials = self.protocol.trials(splits, "val")
         crops = self._crops(data.rows)
         scorer, features = prepare_trials(matcher, crops, trials, self.workers)
-        assessment = assess(trials, scorer, seed=self.settings["seed"], workers=self.workers)
+        assessment = assess(trials, scorer, workers=self.workers)
         fit = Fit(matcher, assessment.thresholds())
         eers = {name: result.metrics.eer for name, result in assessment.results[ONE].items()}
         if not self.protocol.world.tests_strangers:  # People who were trained on say nothing about strangers.

@@ -10,6 +10,7 @@ import torch
 from adpr_model import Status
 from adpr_model.hardware import choose_device, on_first_rank, process_group
 from periroi.choices import MANIFESTS
+from periroi.compute.cores import usable_cores
 from periroi.errors import reporting_io
 from periroi.io.files import AnyPath
 from periroi.matchers.adpr.in_torch import reporting_adpr
@@ -104,7 +105,7 @@ def train(
 @contextmanager
 def _threads(workers: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(workers or before)
+    torch.set_num_threads(workers or min(before, usable_cores()))
     try:
         yield
     finally:

@@ -50,7 +50,6 @@ def assess(
     trials: Trials,
     scorer: Scorer,
     *,
-    seed: int = 0,
     thresholds: Thresholds | None = None,
     groups: Groups | None = None,
     workers: int | None = None,
@@ -79,12 +78,12 @@ def assess(
             if pairs.view == ONE:
                 worst[pairs.genuine] = _worst(worst[pairs.genuine], pairs, scorer.main)
 
-    results = counters.results(seed)
+    results = counters.results()
     folds = {}
     if len({pairs.fold for pairs in first}) > 1:
         for view, names in results.items():
             folds[view] = {name: _fold_accuracies(_of_view(first, view), name) for name in names}
-    return Assessment(results, counters.group_results(seed), worst[True], worst[False], folds)
+    return Assessment(results, counters.group_results(), worst[True], worst[False], folds)
 
 
 def equal_error_rate(trials: Trials, scorer: Scorer, workers: int | None) -> float:
@@ -128,9 +127,9 @@ class _Counters:
             for counter in (*self._by_view.get(pairs.view, {}).values(), *groups):
                 counter.add(pairs)
 
-    def results(self, seed: int) -> dict[str, dict[str, Result]]:
+    def results(self) -> dict[str, dict[str, Result]]:
         results = {
-            view: {name: counter.result(seed) for name, counter in counters.items()}
+            view: {name: counter.result() for name, counter in counters.items()}
             for view, counters in self._by_view.items()
             if all(counter.has_impostors for counter in counters.values())
         }
@@ -138,8 +137,8 @@ class _Counters:
             raise PeriroiError("There is no impostor pair to score, which takes the same eye of two people.")
         return results
 
-    def group_results(self, seed: int) -> dict[tuple[str, str], Result]:
-        return {key: counter.result(seed) for key, counter in self._by_group.items() if counter.has_impostors}
+    def group_results(self) -> dict[tuple[str, str], Result]:
+        return {key: counter.result() for key, counter in self._by_group.items() if counter.has_impostors}
 
 
 def _of_view(scored: list[Pairs], view: str) -> list[Pairs]:

@@ -62,8 +62,7 @@ class ScoreCounter:
         if self._ranks:
             self._ranks.add(scores, pairs.probes, pairs.references)
 
-    def result(self, seed: int = 0) -> Result:
-        """Nothing here is random, so `seed` makes no difference."""
+    def result(self) -> Result:
         if self._ranks is None:
             return Result(self._tally.metrics(), self._tally.curve())
         mated = self._ranks.mated

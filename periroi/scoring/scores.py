@@ -76,7 +76,7 @@ def embedding_metrics(
         raise PeriroiError(
             f"Pass a finite row for each of the {rows.height:,} subjects, not an array of {vectors.shape}."
         )
-    assessment = assess(open_trials(rows, seed, tile=1024), cosine_scorer(vectors), seed=seed, workers=workers)
+    assessment = assess(open_trials(rows, seed, tile=1024), cosine_scorer(vectors), workers=workers)
     return assessment.results[ONE][COSINE].metrics
 
 
