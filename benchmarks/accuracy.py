@@ -7,6 +7,7 @@ It measures on even-numbered London and IMM people, whom the locator never saw. 
 
 import cmath
 import csv
+import itertools
 import tempfile
 import zlib
 from collections import defaultdict
@@ -285,8 +286,8 @@ def score_non_eyes(title, images):
 
 def covers():
     rng = np.random.default_rng(0)
-    faces = [face for name in SETS for face in photos(name)]
-    for kind in scenes.COVERS:
+    sets = {"london and imm": [face for name in SETS for face in photos(name)], "lfw": list(lfw_photos(100))}
+    for (name, faces), kind in itertools.product(sets.items(), scenes.COVERS):
         hidden = []
         other = []
         for image, truth in faces:
@@ -294,7 +295,7 @@ def covers():
             sides = [int(crop.eye.side == "left") for crop in find(scenes.covered(image, truth[side], kind, rng))]
             hidden.append(side in sides)
             other.append(1 - side in sides)
-        print(f"{kind}: the covered eye is accepted in {share(hidden)}, the open one in {share(other)}")
+        print(f"{name}, {kind}: the covered eye is accepted in {share(hidden)}, the open one in {share(other)}")
 
 
 def bystanders():

@@ -5,7 +5,7 @@ from periroi.locate import mtcnn
 from periroi.locate.eyes import CERTAIN, Pair, locate_pair
 from periroi.locate.nets import Nets
 from periroi.locate.pairs import find_pair, find_strip
-from periroi.locate.people import LIKELY, Person, confirm, person_around
+from periroi.locate.people import LIKELY, SURE_TURNED, Person, confirm, person_around
 
 _SHRINK = 0.5**0.5  # From one pyramid level to the next.
 _TURNS = (1j, -1j, -1)
@@ -128,6 +128,8 @@ class _Search:
         best = self.people[0]
         if turn == best.turn:
             return self._everybody or self._prominence(best) < 1.2 * size
+        if best.score > SURE_TURNED and turn != -best.turn:  # MTCNN is this sure of no face on its side.
+            return False
         return not best.is_upright and size > best.size / 2
 
     def _could_be_wanted(self, proposal: mtcnn.Proposal) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from periroi.geometry import roll_between
 from periroi.io.photos import Photo
-from periroi.locate.eyes import CLEAR, WIDTH_PER_DISTANCE, Guess, Pair, Sighting, locate_pair, look, settle
+from periroi.locate.eyes import WIDTH_PER_DISTANCE, Guess, Pair, Sighting, locate_pair, look, settle
 from periroi.locate.nets import Net
 
-_PAIRED = 0.9  # The confidence that both eyes need, as no face vouches for them.
-_SURER = 0.99  # And that one of them needs.
+_PAIRED = 0.8  # The confidence that both eyes need, as no face vouches for them.
+_SURER = 0.95  # And that one of them needs.
 _MOST_ROLL = 45
 _SHRINK = 0.45  # From one eye width to the next. A glance sees eyes of half to twice the width that it expects.
 _LEAST_WIDTH = 9
@@ -28,7 +28,7 @@ def find_pair(photo: Photo, net: Net) -> Pair | None:
         glances = look(photo, net, _grid(photo, width))
         for lead in _leads(glances):
             [seen] = settle(photo, net, [lead.next_guess()])
-            if seen.confidence > CLEAR and (pair := with_partner(photo, net, seen)):
+            if seen.confidence > 0.5 and (pair := with_partner(photo, net, seen)):
                 return pair
     return None
 
@@ -83,6 +83,6 @@ def _leads(glances: list[Sighting]) -> list[Sighting]:
     """Return the most promising glances, one for each place."""
     leads: list[Sighting] = []
     for glance in sorted(glances, key=lambda glance: -glance.eye_odds):
-        if glance.confidence > 0.2 and all(abs(glance.centre - lead.centre) > lead.width / 2 for lead in leads):
+        if glance.confidence > 0.1 and all(abs(glance.centre - lead.centre) > lead.width / 2 for lead in leads):
             leads.append(glance)
     return leads[:_LEADS]

@@ -18,7 +18,7 @@ LIKELY = 0.7  # The R-Net score from which a proposal is always inspected.
 _OBVIOUS = 0.99  # And from which its eyes are tried before O-Net, which costs more than they do.
 _CONVINCING = 0.95  # The confidence above which two eyes make a face.
 _SURE = 0.97  # The O-Net score above which an upright face needs no eyes.
-_SURE_TURNED = 0.999
+SURE_TURNED = 0.999  # And above which a turned one does.
 _PLAUSIBLE = 0.3  # The score of R-Net or O-Net that earns a proposal with unclear eyes a second look.
 # That look tries these heights above the box's centre, in box sizes. A mask pulls MTCNN's box about.
 _EYE_LINES = (0.12, 0.32, -0.08)
@@ -106,7 +106,7 @@ def confirm(photo: Photo, nets: Nets, proposal: mtcnn.Proposal, persist: bool) -
     if persist and max(face.score, proposal.score) > _PLAUSIBLE:
         person = _second_look(photo, nets, face, person)
 
-    is_sure_face = face.score > (_SURE if proposal.turn == 1 else _SURE_TURNED)
+    is_sure_face = face.score > (_SURE if proposal.turn == 1 else SURE_TURNED)
     needed = _CONVINCING if face.size > 48 else CERTAIN  # Specks pass for tiny eyes.
     has_clear_eyes = person.pair.clarity > needed and person.eyes_fit
     return person if is_sure_face or has_clear_eyes else None

@@ -19,11 +19,12 @@ def infrared(patch, eye, new_eyeball):
     if chance(0.5):
         paint(plane, 1 - soften(area(eye.lids), 2), soften(plane, 1.5), uniform(0.3, 1))
     cheek = max(float(pixel(plane, eye.at(0, 0.5))), float(plane.mean()), 10)
-    skin = uniform(110, 210)
+    is_washed_out = chance(0.25)
+    skin = uniform(220, 290) if is_washed_out else uniform(110, 210)
     plane = skin * cv2.pow(np.maximum(plane, 1) / cheek, uniform(0.3, 1))
 
     opening = soften(area(eye.lids), uniform(0.4, 0.9))
-    sclera = skin * uniform(0.62, 1.15)
+    sclera = skin * (uniform(0.45, 0.8) if is_washed_out else uniform(0.6, 1.15))
     if new_eyeball:
         eye = _looking_elsewhere(eye)
         paint(plane, opening, sclera * _roundness(eye))
@@ -43,9 +44,9 @@ def infrared(patch, eye, new_eyeball):
     pupil = uniform(170, 255) if chance(0.04) else tone * uniform(0, 0.45)  # A lamp on the lens's axis lights it up.
     paint(plane, disc(pupil_centre, pupil_radius) * seen, pupil)
     _lamps(plane, pupil_centre, pupil_radius, eye.radius)
-    if new_eyeball or chance(0.5):
-        _lashes(plane, eye, uniform(5, 70))
-    return rgb(plane), eye
+    if chance(0.7 if new_eyeball else 0.4):
+        _lashes(plane, eye, uniform(5, 0.45 * skin))
+    return rgb(np.minimum(plane, 255)), eye
 
 
 def sharp(patch, eye):
@@ -92,7 +93,7 @@ def reflection(patch, eye):
 
 def _looking_elsewhere(eye):
     reach = choice([0.05, 0.3])
-    gaze = eye.axis * complex(uniform(-reach, reach), gauss(0, 0.025))
+    gaze = eye.axis * complex(uniform(-reach, reach), gauss(-0.1 * reach, 0.02 + 0.1 * reach))
     return eye._replace(iris=eye.lids.mean() - 0.02j * eye.axis + gaze, radius=eye.radius * uniform(0.82, 1.28))
 
 

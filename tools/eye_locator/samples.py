@@ -22,7 +22,7 @@ from periroi.geometry import Window
 from periroi.io.photos import Photo
 from periroi.locate.eyes import EYE_PIXELS, HEIGHT, WIDTH
 
-SET_SHARES = {"lfw": 0.68, "london": 0.17, "imm": 0.1, "real-masks": 0.05}
+SET_SHARES = {"lfw": 0.6, "profile": 0.08, "london": 0.17, "imm": 0.1, "real-masks": 0.05}
 CLOSE_UP_SHARES = {"lfw": 0.5, "london": 0.33, "imm": 0.12, "real-masks": 0.05}  # LFW's eyes are small.
 LOOK_SHARES = {"plain": 0.64, "infrared": 0.22, "sharp": 0.08, "made up": 0.06}
 NON_EYE_SHARES = {
@@ -79,6 +79,14 @@ def load(path):
     return photo
 
 
+def group_of(source, eyes):
+    """Return a face's data set, or its rare kind: opaque or tinted lenses, or a profile."""
+    if source in SUNGLASSES:
+        return SUNGLASSES[source]
+    widths = abs(eyes[:, 0] - eyes[:, 1])
+    return "profile" if widths.min() < 0.75 * widths.max() else source.split("/")[0]
+
+
 class Samples:
     """Draws patches from the training people or, with `validation`, from the held-out ones."""
 
@@ -88,8 +96,7 @@ class Samples:
         with np.load(labels) as file:
             for source, eyes in zip(file["sources"], file["eyes"].astype(complex), strict=True):
                 if held_out(source) == validation and (source.startswith("lfw/") or not validation):
-                    group = SUNGLASSES.get(source, source.split("/")[0])
-                    self.faces[group].append((load(data / source), eyes))
+                    self.faces[group_of(source, eyes)].append((load(data / source), eyes))
 
     def eye(self, look=None, view=None):
         """Return an eye in a "near" window, a "far" one that barely shows it, or a close-up's "tight" frame."""

@@ -1,6 +1,6 @@
 """Train the eye locator and write it as ONNX.
 
-Usage: python tools/eye_locator/train.py DATA LABELS.npz OUT.onnx MINUTES [--start LOCATOR.onnx]
+Usage: python tools/eye_locator/train.py DATA LABELS.npz OUT.onnx MINUTES [--start LOCATOR.onnx] [--rate R] [--seed N]
 """
 
 import argparse
@@ -97,17 +97,17 @@ def validation_groups(samples):
     return groups | {kind: stacked([samples.non_eye(kind) for _ in range(200)]) for kind in NON_EYE_SHARES}
 
 
-def optimizers_for(model):
+def optimizers_for(model, rate):
     matrices = {*(block.conv.weight for block in model.blocks[1:]), model.hidden.weight}
     return [
-        Muon([p for p in model.parameters() if p in matrices], lr=0.006, weight_decay=0.02),
-        torch.optim.AdamW([p for p in model.parameters() if p not in matrices], lr=1e-3, weight_decay=0.01),
+        Muon([p for p in model.parameters() if p in matrices], lr=rate, weight_decay=0.02),
+        torch.optim.AdamW([p for p in model.parameters() if p not in matrices], lr=rate / 6, weight_decay=0.01),
     ]
 
 
-def train(model, samples, validation, minutes, out):
+def train(model, samples, validation, minutes, rate, out):
     """Train for a time, with a rate that falls to nothing, and write the running mean of the weights."""
-    optimizers = optimizers_for(model)
+    optimizers = optimizers_for(model, rate)
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.97), use_buffers=True).eval()
     foolers = deque(maxlen=1500)
     start = time.monotonic()
@@ -142,6 +142,7 @@ def main():
         parser.add_argument(name, type=Path)
     parser.add_argument("minutes", type=float)
     parser.add_argument("--start", type=Path, help="a locator whose weights to start from")
+    parser.add_argument("--rate", type=float, default=0.007, help="the highest learning rate")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
@@ -157,7 +158,7 @@ def main():
     if options.start:
         batch = [samples.eye() for _ in range(4 * EYES)] + [samples.non_eye() for _ in range(4 * NON_EYES)]
         model.start_from(options.start, stacked(batch)[0])
-    train(model.to(memory_format=torch.channels_last), samples, validation, options.minutes, options.out)
+    train(model.to(memory_format=torch.channels_last), samples, validation, options.minutes, options.rate, options.out)
 
 
 if __name__ == "__main__":
