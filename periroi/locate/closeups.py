@@ -14,8 +14,8 @@ _ELSEWHERE = [
     *((complex(x, y), 0.5) for x in (-0.22, 0.22) for y in (-0.18, 0.18)),
     *((complex(x, y), 0.25) for x in (-0.26, 0, 0.26) for y in (-0.25, 0, 0.25)),
 ]
-_UNVOUCHED = 2.5  # Taken off the log-odds of an eye that no face vouches for.
-_SPECK = 2.0  # And off those of a small one, as an image has many small parts that might pass for an eye.
+_UNVOUCHED = 1.5  # Taken off the log-odds of an eye that no face vouches for.
+_SPECK = 3.0  # And off those of a small one, as an image has many small parts that might pass for an eye.
 _LARGE = 0.25  # The share of the frame's width from which an eye is not small.
 _CLEAR_SIDE = 3.0  # The log-odds from which the picture clearly shows a side.
 

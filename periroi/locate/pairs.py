@@ -7,8 +7,8 @@ from periroi.io.photos import Photo
 from periroi.locate.eyes import WIDTH_PER_DISTANCE, Guess, Pair, Sighting, locate_pair, look, settle
 from periroi.locate.nets import Net
 
-_PAIRED = 0.8  # The confidence that both eyes need, as no face vouches for them.
-_SURER = 0.95  # And that one of them needs.
+_PAIRED = 0.88  # The confidence that both eyes need, as no face vouches for them.
+_SURER = 0.96  # And that one of them needs.
 _MOST_ROLL = 45
 _SHRINK = 0.45  # From one eye width to the next. A glance sees eyes of half to twice the width that it expects.
 _LEAST_WIDTH = 9

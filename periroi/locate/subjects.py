@@ -8,19 +8,20 @@ from periroi.locate.nets import Nets
 from periroi.locate.pairs import with_partner
 from periroi.locate.people import Person, person_around
 
+_BEYOND_DOUBT = 0.97  # Below this confidence faces are sought too, as a distant figure can pass for an eye.
 _LEAST_SHARE = 0.15  # An eye that spans less of the frame's width is no close-up.
 
 
 def find_subject(photo: Photo, nets: Nets, min_face: float, everybody: bool = False) -> CloseUp | list[Person]:
     """Return an image's one eye, or else the people in it. Where it shows neither, that is an empty list."""
     closeup = find_central_eye(photo, nets.eye)
-    if found := _plain_close_up(photo, nets, closeup):
+    if found := _plain_close_up(photo, nets, closeup, _BEYOND_DOUBT):
         return found
     # The wider search for one eye is quicker than that for faces, but is wasted on most photos.
     is_promising = closeup.eye().confidence > HOPELESS
     if is_promising:
         closeup = find_any_eye(photo, nets.eye, closeup)
-        if found := _plain_close_up(photo, nets, closeup):
+        if found := _plain_close_up(photo, nets, closeup, _BEYOND_DOUBT):
             return found
     people = find_people(photo, nets, min_face, everybody)
     if people and people[0].is_upright:
@@ -36,10 +37,10 @@ def find_subject(photo: Photo, nets: Nets, min_face: float, everybody: bool = Fa
 def find_expected_eye(photo: Photo, nets: Nets) -> CloseUp | list[Person]:
     """As `find_subject`, for an image that should show one eye. Without a face, it gives its best view of one."""
     closeup = find_central_eye(photo, nets.eye)
-    if found := _plain_close_up(photo, nets, closeup):
+    if found := _plain_close_up(photo, nets, closeup, CLEAR):
         return found
     closeup = find_any_eye(photo, nets.eye, closeup)
-    if found := _plain_close_up(photo, nets, closeup):
+    if found := _plain_close_up(photo, nets, closeup, CLEAR):
         return found
     people = find_people(photo, nets, min_face=max(20, min(photo.width, photo.height) / 5))
     if people and (people[0].is_upright or _is_in_a_face(closeup, people)):
@@ -47,10 +48,10 @@ def find_expected_eye(photo: Photo, nets: Nets) -> CloseUp | list[Person]:
     return closeup
 
 
-def _plain_close_up(photo: Photo, nets: Nets, closeup: CloseUp) -> CloseUp | list[Person] | None:
-    """Return a large and clear eye, or the person if the frame also holds their other eye."""
+def _plain_close_up(photo: Photo, nets: Nets, closeup: CloseUp, needed: float) -> CloseUp | list[Person] | None:
+    """Return a large eye of the `needed` confidence, or the person if the frame also holds their other eye."""
     eye = closeup.eye()
-    if eye.confidence < CLEAR or not closeup.is_large:
+    if eye.confidence < needed or not closeup.is_large:
         return None
     if pair := with_partner(photo, nets.eye, eye):
         return [person_around(pair)]
