@@ -20,7 +20,7 @@ from periroi.locate.nets import load_nets
 from periroi.roi import Roi
 
 _SAMPLE = 24
-_EXTENT_SCALES = (1, 0.75, 0.5)  # The standard extents, as shares of the default: 2.4x1.8, 1.8x1.35 and 1.2x0.9.
+_EXTENT_SCALES = (1.0, 0.75, 0.5)  # The standard extents, as shares of the default: 2.4x1.8, 1.8x1.35 and 1.2x0.9.
 _FILLED = 0.9  # The mean coverage from which frames fill an extent.
 _LEAST_SHARE = 0.08  # Of the sample, for a kind of image to count. One in 24 may be a mistake.
 _LARGEST_CROP = 256  # Pixels on a side. Ready-made crops are cut for a network.

@@ -15,7 +15,7 @@ _EYES_AT_ONE_SIZE = 0.985
 _FRAME = 0.995
 _EYES_IN_ONE_FRAME = 0.7  # A fixed camera can give two small faces nearly one frame.
 # The frames of a video are all about equally alike. Two copies are this many times nearer than their third neighbour.
-_NEARER = 4
+_NEARER = 10
 
 _VIEW = f"[{LETTERS}]{{{LENGTH}}}"
 _PARTS = f"^(?<size>[0-9x]+):(?<eyes>{_VIEW})?:(?<frame>{_VIEW})?$"

@@ -67,11 +67,11 @@ class Run:
         return calibrations_in_force(self.folder, repeat, self.record.fingerprint)
 
     def trained_on(self, data: DataSet, repeat: int) -> list[str]:
-        """Return the subjects of a data set who may be in a repeat's train: by name, by bytes, or as namesakes."""
+        """Return the subjects of a data set who may be in a repeat's train: by name, by a copy, or as namesakes."""
         self.fit(repeat)  # It refuses a repeat that the run lacks.
         train = self.seen.filter(repeat=str(repeat), split="train")
-        unstated = [str(origin.folder) for origin in data.origins if not origin.population_stated]
-        renamed = namesakes(data.rows.filter(pl.col(ORIGIN).is_in(unstated)), train)["photo"]
+        unstated = [str(origin.folder) for origin in data.origins if not origin.population_is_named]
+        renamed = namesakes(data.rows.filter(pl.col(ORIGIN).is_in(unstated)), train, of_photos=True)["photo"]
         copies = data.rows.filter(pl.col("photo").is_in([*same_photographs(data.rows, train), *renamed]))
         return sorted({*same_people(data.rows, train)["subject"], *copies["subject"]})
 
