@@ -191,7 +191,7 @@ def _survey(
     layout = photos.defaults
     input = layout.input if settings.input == "auto" else settings.input
     if layout.population:
-        return Survey(input=input, extent_scale=1 if settings.roi.reference == "iris" else layout.extent_scale)
+        return Survey(input=input, extent_scale=1.0 if settings.roi.reference == "iris" else layout.extent_scale)
     if is_annotated and input == "auto":
         input = "faces"
     return earlier.survey(photos, input) or survey(photos, input, settings.roi, workers)

@@ -1,5 +1,6 @@
 """Looks at a sample of a source's images, to choose how all of them are cropped."""
 
+import functools
 import os
 import random
 import statistics
@@ -16,10 +17,11 @@ from periroi.errors import Rejected
 from periroi.geometry import Side
 from periroi.io.images import ImageFile, read_file
 from periroi.io.photos import Photo
-from periroi.locate.nets import load_nets
+from periroi.locate.nets import Nets, load_nets
 from periroi.roi import Roi
 
 _SAMPLE = 24
+_FEW = 4  # Images that are seen sooner than threads start.
 _EXTENT_SCALES = (1.0, 0.75, 0.5)  # The standard extents, as shares of the default: 2.4x1.8, 1.8x1.35 and 1.2x0.9.
 _FILLED = 0.9  # The mean coverage from which frames fill an extent.
 _LEAST_SHARE = 0.08  # Of the sample, for a kind of image to count. One in 24 may be a mistake.
@@ -40,8 +42,8 @@ def survey(source: Source, input: str, roi: Roi, workers: int | None) -> Survey:
     if input == "faces":
         return Survey(input=input, whites=whites)
 
-    load_nets()
-    sighted = [*filter(None, map_threads(lambda image: _sight(source, image, whites), sample, workers))]
+    sight = functools.partial(_sight, source, whites, load_nets("cpu"))
+    sighted = [*filter(None, map_threads(sight, sample, workers) if len(sample) > _FEW else map(sight, sample))]
     seen = Counter(image.scene.kind for image in sighted)
     kinds = {kind for kind, number in seen.items() if kind != "nothing" and number >= _LEAST_SHARE * len(sighted)}
     without_face = [image for image in sighted if image.scene.kind in kinds - {"face"}]
@@ -61,10 +63,10 @@ def scaled(roi: Roi, scale: float) -> Roi:
     return Roi(roi.reference, (width, height), roi.size, roi.level)
 
 
-def _sight(source: Source, image: str, whites: dict[str, float]) -> _Sighted | None:
+def _sight(source: Source, whites: dict[str, float], nets: Nets, image: str) -> _Sighted | None:
     try:
         photo = Photo.from_bytes(read_file(source.root / image), whites)
-        return _Sighted(recognise(photo, load_nets()), photo.outline(), source.read(image).hints.side)
+        return _Sighted(recognise(photo, nets), photo.outline(), source.read(image).hints.side)
     except Rejected:
         return None
 

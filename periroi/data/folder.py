@@ -41,7 +41,7 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
 
     input: str
     seen: dict[str, int] = {}
-    extent_scale: float = 1
+    extent_scale: float = 1.0
     named_sides: str = "trusted"
     whites: dict[str, float] = {}
 

@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     photos: Callable[[Sequence[str]], list[str]] = list
     population: str = ""
     input: str = "faces"
-    extent_scale: float = 1
+    extent_scale: float = 1.0
 
 
 # The first layout that fits is chosen.

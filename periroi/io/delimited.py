@@ -30,7 +30,8 @@ class Delimited:
         self.encoding = encoding_of(self._data)
         self.head = self._data[:_HEAD_BYTES].decode(self.encoding, "ignore")
         lines = _lines(self.head)
-        headers = {mark: found for mark in SEPARATORS if (found := columns.find_header(_reader(lines, mark)))}
+        marks = [mark for mark in SEPARATORS if mark == "," or mark in self.head]
+        headers = {mark: found for mark in marks if (found := columns.find_header(_reader(lines, mark)))}
         self.separator = max(headers, key=lambda mark: headers[mark].merit, default=",")
         self.header = headers.get(self.separator)
 

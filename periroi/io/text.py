@@ -34,6 +34,8 @@ def read_bytes(path: Path) -> bytes:
 
 def encoding_of(data: bytes) -> str:
     """Name the encoding that a file was saved in."""
+    if data.isascii() and b"\0" not in data:  # As most manifests are. chardet would take a tenth of a second.
+        return "ascii"
     import chardet
 
     encodings = {*UNICODE, *_CODE_PAGES} | ({locale.getencoding()} & {*_LOCAL_CODE_PAGES})
