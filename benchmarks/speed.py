@@ -78,8 +78,16 @@ def ubi():
         print(f"{name}: {ours:.1f} s, decoding and writing alone {least:.1f} s: {ours / least:.2f} times as long")
 
 
+def single_eyes():
+    """The UBIRIS look-alike, as a plain folder, so that only the pictures say what it is."""
+    paths = sorted(lookalikes(SHARED).glob("ubiris/*/C*"))
+    folder = repeated("single-eyes", ((path, f"{n // 12}/{n}{path.suffix}") for n, path in enumerate(paths)))
+    auto, told = median(*crop(folder)), median(*crop(folder), "--input", "eyes")
+    print(f"{len(paths)} single eyes: {auto:.2f} s with no options, {told:.2f} s with --input eyes")
+
+
 if __name__ == "__main__":
-    options, sections = arguments(__doc__, start_up, lfw, frgc, others, ubi)
+    options, sections = arguments(__doc__, start_up, lfw, frgc, others, ubi, single_eyes)
     SHARED = options.shared
     periroi.find_eyes(SHARED / "data/imm/01/01-1m.jpg")  # Fills the model cache.
     for section in sections:
