@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adpr_model.hardware import sent
+
 
 def augment(pixels: Tensor, strength: float) -> Tensor:
     """Warp, relight and partly hide pixels of 0 to 255. The draws come from torch's CPU generator."""
@@ -19,7 +21,14 @@ def _warped(pixels: Tensor, strength: float) -> Tensor:
     across = (0.08 * (zoom + stretch)).exp()
     cells = across * cos, 0.05 * shear - down * sin * shape, 0.06 * x, across * sin / shape, down * cos, 0.06 * y
     grid = functional.affine_grid(torch.stack(cells, 1).view(-1, 2, 3), [*pixels.shape], align_corners=False)
-    return functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+    return functional.grid_sample(pixels, _inside(grid), align_corners=False)
+
+
+def _inside(grid: Tensor) -> Tensor:
+    """Keep a grid's points between the outermost pixels, so that the edge is repeated. MPS has no such padding."""
+    rows, columns = grid.shape[1:3]
+    x, y = grid.unbind(3)
+    return torch.stack([x.clamp(1 / columns - 1, 1 - 1 / columns), y.clamp(1 / rows - 1, 1 - 1 / rows)], 3)
 
 
 def _relit(pixels: Tensor, strength: float) -> Tensor:
@@ -40,7 +49,7 @@ def _erased(pixels: Tensor, chance: float) -> Tensor:
 
 def _uniform(pixels: Tensor, count: int) -> Tensor:
     """Return `count` numbers of -1 to 1 for each image, shaped to broadcast over its pixels."""
-    return (2 * torch.rand(len(pixels), count, 1, 1) - 1).to(pixels.device)
+    return sent(2 * torch.rand(len(pixels), count, 1, 1) - 1, pixels.device)
 
 
 def _coordinates(pixels: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from adpr_model.augmentation import augment
-from adpr_model.hardware import gathered, ranks
+from adpr_model.hardware import gathered, ranks, sent
 from adpr_model.network import ADPR, Output
 
 STAGES = ("backbone", "shared", "heads")
@@ -57,7 +57,7 @@ class Feed(nn.Module):
         return (self._tensor(inputs[rows[start : start + _CHUNK]]) for start in range(0, len(rows), _CHUNK))
 
     def _tensor(self, inputs: np.ndarray) -> Tensor:
-        batch = torch.from_numpy(inputs).to(self.device)
+        batch = sent(torch.from_numpy(inputs), self.device)
         return batch.permute(0, 3, 1, 2).float() if self.start == 0 else batch
 
     def _stage(self, number: int, batch: Tensor) -> Tensor:

@@ -16,28 +16,56 @@ Result = TypeVar("Result")
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """Return the device that "auto", "cpu", "cuda" or "cuda:N" means. Under torchrun each process takes its own GPU."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
-        raise AdprError(f"Unknown device {name!r}. Choose auto, cpu, cuda or cuda:N.")
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
+    """Return the device that "auto", "cpu", "mps", "cuda" or "cuda:N" means.
+
+    Under torchrun each process takes its own CUDA GPU.
+    """
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise AdprError(f"Unknown device {name!r}. Choose auto, cpu, mps, cuda or cuda:N.")
+    if name == "auto":
+        name = _fastest_kind()
+    if name == "mps" and not _can_use_mps():
+        raise AdprError("The device mps needs a Mac's GPU, and a single process. Choose the device cpu.")
+    if name in ("cpu", "mps"):
+        return torch.device(name)
     index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise AdprError(f"There is no GPU {index}: PyTorch sees {torch.cuda.device_count()}. Choose the device cpu.")
     return torch.device("cuda", index)
 
 
+def _fastest_kind() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if _can_use_mps() else "cpu"
+
+
+def _can_use_mps() -> bool:
+    return torch.backends.mps.is_available() and not _is_under_torchrun()  # No process group can share its tensors.
+
+
+def _is_under_torchrun() -> bool:
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a tensor to a device. A plain copy would first wait for all the work that a CUDA GPU has queued."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
     """Join the other processes, if torchrun started this one."""
-    joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ and not distributed.is_initialized()
+    joins = _is_under_torchrun() and not distributed.is_initialized()
     if joins:
         if device.type == "cuda":
             torch.cuda.set_device(device)

@@ -17,7 +17,7 @@ from adpr_model.batches import Samples, by_identity, shuffled
 from adpr_model.checkpoints import Weights, copy_of
 from adpr_model.errors import AdprError
 from adpr_model.feeding import STAGES, Feed
-from adpr_model.hardware import has_bfloat16, on_first_rank, ranks
+from adpr_model.hardware import has_bfloat16, on_first_rank, ranks, sent
 from adpr_model.losses import balancing_weights
 from adpr_model.network import ADPR
 from adpr_model.optimizing import Average, optimizer_for, set_learning_rate
@@ -30,6 +30,7 @@ from adpr_model.whitening import Whitening
 SAVE_EVERY = 60.0  # Seconds of work that a kill can cost.
 _MOST_FOR_WHITENING = 6000
 _EXPLOSION = 50  # A loss this many times its step's first has diverged.
+_READ_EVERY = 32  # Batches. To read a loss is to wait for the GPU, which is then idle until it is given more work.
 
 
 def train(
@@ -99,6 +100,7 @@ class _Trainer:
             if self.recipe.balance_attributes
         }
         self._at = _Position()
+        self._unread_losses: list[torch.Tensor] = []
         self._saved = time.monotonic()
         self._kept: dict[str, Weights] = {}  # The weights "start" and "best", and a stopped step's state.
         self._inputs = {0: [self.samples.pixels, *([self.validation.samples.pixels] if self.validation else [])]}
@@ -148,11 +150,15 @@ class _Trainer:
             at.batch += 1
             average.update(at.batch)
 
+            ends_epoch = at.batch % self._batches == 0
+            must_save = time.monotonic() - self._saved > SAVE_EVERY
+            if ends_epoch or must_save or at.batch % _READ_EVERY == 0:
+                self._read_losses(step)
             ended = None
-            if at.batch % self._batches == 0:
+            if ends_epoch:
                 with average.applied():
                     ended = self._end_epoch(step, feed, inputs)
-            if time.monotonic() - self._saved > SAVE_EVERY:
+            if must_save:
                 self._save({"optimizer": checkpoints.optimizer_tensors(optimizer), "average": average.weights})
             self.progress(Status(step.name, at.batch, total, ended))
 
@@ -180,7 +186,7 @@ class _Trainer:
         output = run(inputs[rows], self.recipe.augment)
         loss = loss_of(step, self.recipe, output, labels, attributes, self._value_weights)
         loss.backward()  # type: ignore[no-untyped-call]
-        self._count(step, loss.item())
+        self._unread_losses.append(loss.detach())
 
     def _inputs_at(self, start: int) -> list[np.ndarray]:
         """Return train's and val's inputs to a stage. The frozen stages before it run once."""
@@ -205,17 +211,20 @@ class _Trainer:
             else shuffled(len(labels), self._size, seed)
         )
 
-    def _count(self, step: Step, loss: float) -> None:
+    def _read_losses(self, step: Step) -> None:
         at = self._at
-        if at.batch == 0:
-            at.first_loss = loss
-        at.loss_sum += loss
-        if not loss <= _EXPLOSION * max(1, at.first_loss):
-            raise self._diverged(step, f"the loss reached {loss:.3g}")
+        losses = torch.stack(self._unread_losses).tolist()
+        self._unread_losses.clear()
+        for batch, loss in enumerate(losses, at.batch - len(losses) + 1):
+            if batch == 1:
+                at.first_loss = loss
+            at.loss_sum += loss
+            if not loss <= _EXPLOSION * max(1, at.first_loss):
+                raise self._diverged(step, batch, f"the loss reached {loss:.3g}")
 
-    def _diverged(self, step: Step, sign: str) -> AdprError:
+    def _diverged(self, step: Step, batch: int, sign: str) -> AdprError:
         return AdprError(
-            f"Training diverged in batch {self._at.batch + 1} of the step '{step.name}': {sign}. "
+            f"Training diverged in batch {batch} of the step '{step.name}': {sign}. "
             f"Lower the learning rate from {self.recipe.learning_rate:g}."
         )
 
@@ -225,7 +234,7 @@ class _Trainer:
         error = val and on_first_rank(lambda: val.judge(step.kind, feed.outputs(inputs[1]), self._value_weights))
         weights = copy_of(self.model)
         if math.isnan(error or 0) or not all(tensor.isfinite().all() for tensor in weights.values()):
-            raise self._diverged(step, "its weights or outputs are no longer finite")
+            raise self._diverged(step, at.batch, "its weights or outputs are no longer finite")
         if all(error is None or error <= (epoch.val or 0) for epoch in at.history if epoch.kind == step.kind):
             self._kept["best"] = weights
         at.history.append(Epoch(step.kind, step.name, at.batch // self._batches, at.loss_sum / self._batches, error))
@@ -254,4 +263,4 @@ class _Trainer:
         self._saved = time.monotonic()
 
     def _on_device(self, labels: np.ndarray) -> torch.Tensor:
-        return torch.tensor(labels, dtype=torch.long, device=self.device)
+        return sent(torch.tensor(labels, dtype=torch.long), self.device)

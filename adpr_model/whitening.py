@@ -22,10 +22,11 @@ class Whitening(nn.Module):
 
     def fit(self, embeddings: Tensor, labels: Tensor) -> None:
         """Learn from training embeddings. The covariance is mixed half and half with a sphere of its size."""
-        unit = functional.normalize(embeddings.double())
-        _, labels, counts = torch.unique(labels, return_inverse=True, return_counts=True)
+        unit = functional.normalize(embeddings.cpu().double())  # Apple's GPUs have no float64.
+        _, labels, counts = torch.unique(labels.cpu(), return_inverse=True, return_counts=True)
         means = unit.new_zeros(len(counts), unit.shape[1]).index_add(0, labels, unit) / counts[:, None]
         spread = unit - means[labels]
         variances, axes = torch.linalg.eigh(spread.T @ spread)
-        self.centre.copy_(unit.mean(0))
-        self.matrix.copy_(axes / (1 + variances.clamp(min=0) / variances.mean().clamp(min=1e-12)).sqrt())
+        self.centre.copy_(unit.mean(0).float())
+        shrinking = (1 + variances.clamp(min=0) / variances.mean().clamp(min=1e-12)).sqrt()
+        self.matrix.copy_((axes / shrinking).float())

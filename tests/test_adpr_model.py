@@ -13,7 +13,7 @@ from hypothesis import given, strategies as st
 from PIL import Image
 
 import adpr_model
-from adpr_model import ADPR, RECIPES, AdprError, Samples, Validation, batches, checkpoints, steps, training
+from adpr_model import ADPR, RECIPES, AdprError, Samples, Validation, batches, checkpoints, hardware, steps, training
 from adpr_model.augmentation import augment
 from adpr_model.checkpoints import from_weights
 from adpr_model.whitening import Whitening
@@ -223,6 +223,37 @@ def test_it_learns_in_both_precisions_and_survives_saving():
 def test_a_diverging_loss_is_an_error(recipe):
     with pytest.raises(AdprError, match=r"diverged .* Lower the learning rate"):
         adpr_model.train(built(recipe), samples(), recipe.changed(learning_rate=1000))
+
+
+class HostReads(torch.overrides.TorchFunctionMode):
+    """Counts the calls that would make the CPU wait for a GPU."""
+
+    count = 0
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        self.count += function.__name__ in {"item", "tolist", "cpu", "numpy", "__bool__", "__float__", "__int__"}
+        return function(*arguments, **(options or {}))
+
+
+def test_the_trainer_does_not_wait_for_the_device_at_each_batch():
+    recipe = DEFAULT.changed(epochs=1, batch_size=4)
+    model = built(recipe)
+    counts = []
+    with HostReads() as reads:
+        adpr_model.train(model, samples(count=24), recipe, progress=lambda status: counts.append(reads.count))
+    assert counts[0] == counts[4] < counts[5]
+
+
+def test_auto_takes_a_macs_gpu_unless_processes_must_share(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert hardware.choose_device().type == "mps"
+    assert not hardware.has_bfloat16(torch.device("mps"))
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("RANK", "0")
+    assert hardware.choose_device().type == "cpu"
+    with pytest.raises(AdprError, match="single process"):
+        hardware.choose_device("mps")
 
 
 def test_two_ranks_train_as_one_does():

@@ -54,7 +54,7 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
             click.option("--extent", metavar="WxH", callback=dimensions, help="Cut the eyes again with this region."),
             photos_option,
             click.option("--seed", type=int, help="The same seed gives the same run on a CPU.  [default: 0]"),
-            click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N."),
+            click.option("--device", default="auto", show_default=True, help="auto, cpu, mps, cuda or cuda:N."),
             workers_option,
             click.option("--force", is_flag=True, help="Replace a run that was made with other settings."),
             manifests_option,

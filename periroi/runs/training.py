@@ -61,7 +61,7 @@ def train(
         extent: Cut the eyes again with this (width, height), in the units of their data set's region.
         photos: Where the photos are now, if eyes must be cut again and they have moved.
         seed: On a CPU, the same seed gives the same run. The default is 0.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
         workers: The cores to use, by default all.
         force: Replace a run that was made with other settings.
         manifests: The folder that holds the data sets.
