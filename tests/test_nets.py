@@ -1,6 +1,4 @@
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +7,7 @@ import torch
 from helpers import ASTRONAUT, astronaut, corners, rows
 
 import periroi
+from periroi.compute.lockstep import batched, map_in_lockstep
 from periroi.io.photos import Photo
 from periroi.locate import convert, gpu, mtcnn, nets
 
@@ -36,8 +35,8 @@ def test_the_graphs_agree_with_facenet_pytorch(name):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_the_torch_runtime_agrees_with_onnxruntime(name):
-    file = dict(zip(SHAPES, nets.model_files(), strict=True))[name]
-    assert gpu.gpu_net(file, "cpu")(patches(name)) == pytest.approx(nets.onnx_net(file)(patches(name)), abs=1e-3)
+    in_torch, in_onnx = (getattr(loaded, name) for loaded in (nets.torch_nets("cpu"), nets.load_nets()))
+    assert in_torch(patches(name)) == pytest.approx(in_onnx(patches(name)), abs=1e-3)
 
 
 def test_the_gpu_path_gives_the_cpus_eyes(photos, monkeypatch):
@@ -45,32 +44,47 @@ def test_the_gpu_path_gives_the_cpus_eyes(photos, monkeypatch):
     if not torch.cuda.is_available():
         load = gpu.gpu_net
         monkeypatch.setattr(gpu, "check_cuda", lambda device: None)
-        monkeypatch.setattr(gpu, "gpu_net", lambda file, device: load(file, "cpu"))
+        monkeypatch.setattr(gpu, "gpu_net", lambda module, device: load(module, "cpu"))
     try:
-        batched = periroi.crop(photos, name="gpu", device="cuda")
+        on_gpu = periroi.crop(photos, name="gpu", device="cuda")
     finally:
         nets.load_nets.cache_clear()
-    assert abs(corners(rows(batched.manifest)) - corners(rows(periroi.crop(photos).manifest))).max() < 0.1
+    assert abs(corners(rows(on_gpu.manifest)) - corners(rows(periroi.crop(photos).manifest))).max() < 0.1
 
 
-def test_calls_that_wait_share_a_batch_and_get_their_own_rows():
+def test_photos_in_lockstep_fill_every_batch_and_get_their_own_rows():
+    batches = []
+
+    @batched
+    def net(inputs):
+        batches.append(inputs[:, 0].tolist())
+        return 10 * inputs[:, 0]
+
+    def work(number):
+        time.sleep(0.01 * (4 - number))  # The last comes first, and no two at once.
+        return [net(np.full((1, 1 + turn // 2 * number), number)).item() for turn in range(number)]
+
+    assert map_in_lockstep(work, range(5)) == [[], [10], [20, 20], [30] * 3, [40] * 4]
+    assert batches == [[1, 2, 3, 4], [2, 3, 4], [3], [4], [4]]  # From the third turn on, the shapes differ.
+    assert net(np.ones((2, 1))).tolist() == [10, 10]
+
+
+def test_a_failing_batch_stops_all_who_wait_for_it():
+    with pytest.raises(np.linalg.LinAlgError):
+        map_in_lockstep(batched(np.linalg.inv), [np.zeros((1, 2, 2))] * 3)
+
+
+def test_the_cascade_gives_each_net_all_photos_at_once():
     sizes = []
-    everybody_called = threading.Barrier(8)
-
-    def net(batch):
-        sizes.append(len(batch))
-        while len(sizes) == 1 and len(batch) + len(shared._waiting) < 8:
-            time.sleep(0.01)
-        return batch.reshape(len(batch), -1)[:, 0]
-
-    def call(number):
-        everybody_called.wait()
-        return shared(np.full((1, 4, 4, 3), number)).tolist()
-
-    shared = gpu.SharedBatches(net)
-    with ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(call, range(8))) == [[number] for number in range(8)]
-    assert len(sizes) <= 2
+    module = gpu.mtcnn_module("pnet")
+    module.register_forward_hook(lambda module, inputs, output: sizes.append(len(output)))
+    in_torch = nets.torch_nets("cpu")._replace(pnet=gpu.gpu_net(module, "cpu"))
+    photos = [Photo.from_array(np.roll(astronaut(), shift, axis=1)) for shift in (0, 50, 100)]
+    found = map_in_lockstep(lambda photo: mtcnn.propose(photo, in_torch, [80, 110])[0].centre, photos)
+    assert found == pytest.approx(
+        [mtcnn.propose(photo, nets.load_nets(), [80, 110])[0].centre for photo in photos], abs=0.01
+    )
+    assert sizes == [3, 3]
 
 
 @pytest.mark.parametrize("device", ["cuda:99", "tpu"])

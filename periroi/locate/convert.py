@@ -8,7 +8,7 @@ import hashlib
 import importlib.metadata
 import io
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -28,6 +28,15 @@ _SHA256 = {
     "rnet": "bbb937de72efc9ef83b186c49f5f558467a1d7e3453a8ece0d71a886633f6a86",
     "onet": "165bfbe42940416ccfb977545cf0e976d5bf321f67083ae2aaaa5c764280118d",
 }
+
+
+class Layer(NamedTuple):
+    """A convolution or a dense layer, then a PReLU if it has `slopes`, then a max pooling of the size `pool`."""
+
+    weight: np.ndarray
+    bias: np.ndarray
+    slopes: np.ndarray | None = None
+    pool: int = 0
 
 
 class Graph:
@@ -60,29 +69,41 @@ class Graph:
 
 def convert(net: str) -> bytes:
     """Return "pnet", "rnet" or "onet" as an ONNX file."""
+    graph = Graph()
+    x = graph.input
+    for layer in mtcnn_layers(net):
+        if layer.weight.ndim == 4:
+            x = graph.add("Conv", x, layer.weight, layer.bias)
+            if layer.slopes is not None:
+                x = _prelu(graph, x, layer.slopes[:, None, None])
+        else:
+            x = graph.add("Gemm", graph.add("Flatten", x), layer.weight, layer.bias, transB=1)
+            if layer.slopes is not None:
+                x = graph.add("PRelu", x, layer.slopes)
+        if layer.pool:
+            x = graph.add("MaxPool", x, kernel_shape=[layer.pool] * 2, strides=[2, 2], ceil_mode=1)
+    return graph.to_bytes()
+
+
+def mtcnn_layers(net: str) -> list[Layer]:
+    """Return the layers of "pnet", "rnet" or "onet". They take pixels of 0 to 255, and the last joins the heads."""
     pools, hidden, heads = _LAYOUTS[net]
     weights = _load_weights(net)
     # Fold the input's normalisation, (pixel - 127.5) / 128, into the first convolution.
     weights["conv1.weight"] = weights["conv1.weight"] / 128
     weights["conv1.bias"] = weights["conv1.bias"] - 127.5 * weights["conv1.weight"].sum((1, 2, 3))
 
-    graph = Graph()
-    x = graph.input
-    for layer, pool in enumerate(pools, 1):
-        x = graph.add("Conv", x, weights[f"conv{layer}.weight"], weights[f"conv{layer}.bias"])
-        x = _prelu(graph, x, weights[f"prelu{layer}.weight"][:, None, None])
-        if pool:
-            x = graph.add("MaxPool", x, kernel_shape=[pool, pool], strides=[2, 2], ceil_mode=1)
-    head = [np.concatenate([weights[f"{name}.{part}"] for name in heads]) for part in ("weight", "bias")]
-    if hidden is None:
-        graph.add("Conv", x, *head)
-    else:
+    layers = [
+        Layer(weights[f"conv{number}.weight"], weights[f"conv{number}.bias"], weights[f"prelu{number}.weight"], pool)
+        for number, pool in enumerate(pools, 1)
+    ]
+    if hidden:
         # The weights expect features in (x, y, channel) order.
         dense = weights[f"dense{hidden}.weight"]
         dense = dense.reshape(len(dense), 3, 3, -1).transpose(0, 3, 2, 1).reshape(len(dense), -1)
-        x = graph.add("Gemm", graph.add("Flatten", x), dense, weights[f"dense{hidden}.bias"], transB=1)
-        graph.add("Gemm", graph.add("PRelu", x, weights[f"prelu{hidden}.weight"]), *head, transB=1)
-    return graph.to_bytes()
+        layers.append(Layer(dense, weights[f"dense{hidden}.bias"], weights[f"prelu{hidden}.weight"]))
+    weight, bias = (np.concatenate([weights[f"{name}.{part}"] for name in heads]) for part in ("weight", "bias"))
+    return [*layers, Layer(weight, bias)]
 
 
 def _prelu(graph: Graph, x: str, slopes: np.ndarray) -> str:

@@ -1,39 +1,21 @@
-"""Runs the nets' ONNX graphs in torch, for CUDA.
+"""The four nets as PyTorch modules, for CUDA. Each takes RGB pixels of 0 to 255, and gives what its ONNX graph does.
 
 torch is installed already, whereas onnxruntime's GPU build would have to replace its CPU build.
 """
 
-import threading
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
+from periroi.compute.lockstep import batched
 from periroi.errors import PeriroiError
 from periroi.io.images import Pixels
-
-_OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
-    "Transpose": lambda x, perm: x.permute(perm),
-    "Cast": lambda x, to: x.float(),
-    "InstanceNormalization": lambda x, weight, bias, epsilon: functional.instance_norm(
-        x, weight=weight, bias=bias, eps=epsilon
-    ),
-    "Conv": lambda x, weight, bias, strides=1, pads=(0, 0): functional.conv2d(x, weight, bias, strides, pads[:2]),
-    "PRelu": lambda x, slope: functional.prelu(x, slope.flatten()),
-    "Relu": torch.relu,
-    "Add": torch.add,
-    "Mul": torch.mul,
-    "MaxPool": lambda x, kernel_shape, strides, ceil_mode: functional.max_pool2d(
-        x, kernel_shape, strides, ceil_mode=bool(ceil_mode)
-    ),
-    "Flatten": lambda x: x.flatten(1),
-    "Gemm": lambda x, weight, bias, transB: functional.linear(x, weight, bias),
-}
+from periroi.locate.convert import Layer, mtcnn_layers
 
 
 def check_cuda(device: str) -> None:
@@ -46,49 +28,67 @@ def check_cuda(device: str) -> None:
         )
 
 
-def gpu_net(file: Path, device: str) -> "SharedBatches":
-    """Load an ONNX file onto a torch device."""
-    graph = onnx.load(file).graph
-    weights = {w.name: torch.tensor(onnx.numpy_helper.to_array(w), device=device) for w in graph.initializer}
-    nodes = [
-        (_OPERATORS[node.op_type], node, {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute})
-        for node in graph.node
-    ]
+def gpu_net(module: nn.Module, device: str) -> Callable[[Pixels], np.ndarray]:
+    """Return a module as a net on a torch device. Photos that are worked on in lockstep share its batches."""
+    module.to(device).eval()
 
     def run(patches: Pixels) -> np.ndarray:
-        values = {**weights, "patches": torch.from_numpy(patches).to(device)}
-        for operator, node, attributes in nodes:
-            values[node.output[0]] = operator(*(values[name] for name in node.input), **attributes)
-        return values[graph.output[0].name].cpu().numpy()
+        with torch.inference_mode():
+            pixels = torch.from_numpy(patches).to(device).permute(0, 3, 1, 2).float()
+            outputs: np.ndarray = module(pixels).cpu().numpy()
+        return outputs
 
-    return SharedBatches(run)
+    return batched(run)
 
 
-class SharedBatches:
-    """A net for many threads. Calls that arrive while it is busy run next as one batch per patch size."""
+def mtcnn_module(net: str) -> nn.Module:
+    """Return "pnet", "rnet" or "onet"."""
+    module = nn.Sequential()
+    for layer in mtcnn_layers(net):
+        module.append(_convolution(layer) if layer.weight.ndim == 4 else _dense(layer))
+        if layer.slopes is not None:
+            prelu = nn.PReLU(len(layer.slopes))
+            prelu.load_state_dict({"weight": torch.tensor(layer.slopes)})
+            module.append(prelu)
+        if layer.pool:
+            module.append(nn.MaxPool2d(layer.pool, stride=2, ceil_mode=True))
+    return module
 
-    def __init__(self, net: Callable[[Pixels], np.ndarray]) -> None:
-        self._net = net
-        self._waiting: deque[tuple[Pixels, Future[np.ndarray]]] = deque()
-        self._busy = threading.Lock()
 
-    def __call__(self, patches: Pixels) -> np.ndarray:
-        answer: Future[np.ndarray] = Future()
-        self._waiting.append((patches, answer))
-        with self._busy:
-            if not answer.done():
-                calls = [self._waiting.popleft() for _ in range(len(self._waiting))]
-                for shape in {batch.shape[1:] for batch, _ in calls}:
-                    self._run([call for call in calls if call[0].shape[1:] == shape])
-        return answer.result()
+def locator_module(file: Path) -> nn.Module:
+    """Return the eye locator, with the weights of its ONNX file. They lie there in the order of the layers."""
+    graph = onnx.load(file).graph
+    arrays = [onnx.numpy_helper.to_array(weight) for weight in graph.initializer]
+    _, *blocks, hidden, head = map(Layer, arrays[::2], arrays[1::2])
+    (normalisation,) = (node for node in graph.node if node.op_type == "InstanceNormalization")
+    norm = nn.InstanceNorm2d(3, eps=onnx.helper.get_node_attr_value(normalisation, "epsilon"))
+    return nn.Sequential(norm, *map(_Block, blocks), _dense(hidden), nn.ReLU(), _dense(head))
 
-    def _run(self, calls: list[tuple[Pixels, Future[np.ndarray]]]) -> None:
-        batches, answers = zip(*calls, strict=True)
-        try:
-            outputs = np.split(self._net(np.concatenate(batches)), np.cumsum([*map(len, batches)])[:-1])
-        except Exception as error:  # Every caller in the batch must hear of it, or it would wait for ever.
-            for answer in answers:
-                answer.set_exception(error)
-        else:
-            for answer, output in zip(answers, outputs, strict=True):
-                answer.set_result(output)
+
+class _Block(nn.Module):
+    """A convolution of the locator. It either keeps the channels and adds to its input, or halves the size."""
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__()
+        outputs, inputs = layer.weight.shape[:2]
+        self.is_residual = inputs == outputs
+        self.convolution = _convolution(layer, stride=1 if self.is_residual else 2, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        response = self.convolution(features)
+        return functional.relu(response + features if self.is_residual else response)
+
+
+def _convolution(layer: Layer, stride: int = 1, padding: int = 0) -> nn.Module:
+    outputs, inputs, side, _ = layer.weight.shape
+    return _holding(layer, nn.Conv2d(inputs, outputs, side, stride, padding))
+
+
+def _dense(layer: Layer) -> nn.Module:
+    outputs, inputs = layer.weight.shape
+    return nn.Sequential(nn.Flatten(), _holding(layer, nn.Linear(inputs, outputs)))
+
+
+def _holding(layer: Layer, module: nn.Module) -> nn.Module:
+    module.load_state_dict({"weight": torch.tensor(layer.weight), "bias": torch.tensor(layer.bias)})
+    return module

@@ -44,12 +44,15 @@ def prepare(device: str) -> None:
 def load_nets(device: str = "cpu") -> Nets:
     """Return the nets on "cpu" (onnxruntime, one thread each) or on "cuda" or "cuda:N" (torch)."""
     prepare(device)
-    files = model_files()
-    if device == "cpu":
-        return Nets(*map(onnx_net, files))
-    from periroi.locate.gpu import gpu_net
+    return Nets(*map(onnx_net, model_files())) if device == "cpu" else torch_nets(device)
 
-    return Nets(*(gpu_net(file, device) for file in files))
+
+def torch_nets(device: str) -> Nets:
+    """Return the nets on any of torch's devices."""
+    from periroi.locate.gpu import gpu_net, locator_module, mtcnn_module
+
+    modules = *map(mtcnn_module, Nets._fields[:3]), locator_module(EYE_LOCATOR)
+    return Nets(*(gpu_net(module, device) for module in modules))
 
 
 def model_files() -> list[Path]:
