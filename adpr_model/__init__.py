@@ -9,6 +9,7 @@ from adpr_model.network import ADPR, Output
 from adpr_model.progress import Epoch, Status
 from adpr_model.recipes import RECIPES, Recipe
 from adpr_model.training import train
+from adpr_model.tuning import centre_classes, successor
 from adpr_model.validation import Validation
 
 __all__ = [
@@ -23,11 +24,13 @@ __all__ = [
     "Status",
     "Validation",
     "attribute_loss",
+    "centre_classes",
     "contrastive_loss",
     "from_weights",
     "identity_loss",
     "load",
     "save",
+    "successor",
     "to_onnx",
     "train",
 ]

@@ -6,10 +6,28 @@ from torch.nn import functional
 
 from adpr_model.hardware import sent
 
+_TIGHTEST_FRAME = 0.47  # As a share of the crop's width and height.
 
-def augment(pixels: Tensor, strength: float) -> Tensor:
-    """Warp, relight and partly hide pixels of 0 to 255. The draws come from torch's CPU generator."""
+
+def augment(pixels: Tensor, strength: float, frames: float = 0) -> Tensor:
+    """Warp, relight and partly hide pixels of 0 to 255, after cutting the share `frames` of them to a close frame.
+
+    The draws come from torch's CPU generator.
+    """
+    if frames:
+        pixels = _framed(pixels, frames)
     return _erased(_relit(_warped(pixels, strength), strength), 0.3 * strength) if strength else pixels
+
+
+def _framed(pixels: Tensor, chance: float) -> Tensor:
+    """Make some images look as crops of a close-up do: beyond the photo's frame, its edge is repeated."""
+    draw, size, shift = torch.split(_uniform(pixels, 4).movedim(1, 3), [1, 1, 2], 3)
+    reach = _TIGHTEST_FRAME + 0.6 * size.abs()
+    centre = 0.14 * reach * shift
+    unmoved = torch.eye(2, 3, device=pixels.device).expand(len(pixels), 2, 3)
+    grid = functional.affine_grid(unmoved, [*pixels.shape], align_corners=False)
+    framed = functional.grid_sample(pixels, _inside(grid.clamp(centre - reach, centre + reach)), align_corners=False)
+    return torch.where(draw.abs() < chance, framed, pixels)
 
 
 def _warped(pixels: Tensor, strength: float) -> Tensor:

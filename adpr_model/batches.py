@@ -24,6 +24,14 @@ def shuffled(count: int, size: int, seed: Sequence[int]) -> np.ndarray:
     return np.resize(np.random.default_rng(seed).permutation(count), (-(-count // size), size))
 
 
+def of_many_classes(labels: np.ndarray, most: int, least_each: int, seed: int) -> np.ndarray:
+    """Return up to `most` rows: an even share of each class, or at least `least_each` of some random classes."""
+    rng = np.random.default_rng(seed)
+    members = _members(labels)
+    each = len(labels) if len(labels) <= most else max(least_each, most // len(members))
+    return np.concatenate([rng.permutation(members[label])[:each] for label in rng.permutation(len(members))])[:most]
+
+
 def by_identity(labels: np.ndarray, size: int, per_class: int, seed: Sequence[int]) -> np.ndarray:
     """Return as many batches, made of runs of `per_class` samples of one class.
 
@@ -31,7 +39,7 @@ def by_identity(labels: np.ndarray, size: int, per_class: int, seed: Sequence[in
     """
     rng = np.random.default_rng(seed)
     counts = np.bincount(labels)
-    members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
+    members = _members(labels)
     chances = np.sqrt(counts) / np.sqrt(counts).sum()
     runs = -(-size // per_class)
 
@@ -40,3 +48,7 @@ def by_identity(labels: np.ndarray, size: int, per_class: int, seed: Sequence[in
         return np.concatenate([np.resize(rng.permutation(members[label]), per_class) for label in chosen])[:size]
 
     return np.array([batch() for _ in range(-(-len(labels) // size))])
+
+
+def _members(labels: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])

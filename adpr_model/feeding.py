@@ -26,12 +26,12 @@ class Feed(nn.Module):
         self._bfloat16 = bfloat16
         self.device = next(model.parameters()).device
 
-    def forward(self, inputs: np.ndarray, strength: float = 0) -> Output:
+    def forward(self, inputs: np.ndarray, strength: float = 0, frames: float = 0) -> Output:
         """Run a training batch. Under torchrun each process does its share of the backbone, and all of the rest."""
         batch = self._tensor(inputs)
         rank, count = ranks()
         if self.start == 0:
-            batch = gathered(self._stage(0, augment(batch, strength).chunk(count)[rank]))
+            batch = gathered(self._stage(0, augment(batch, strength, frames).chunk(count)[rank]))
         return self._rest(batch, max(1, self.start))
 
     def outputs(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> Iterator[Output]:
@@ -40,6 +40,17 @@ class Feed(nn.Module):
             with torch.no_grad():
                 output = self._rest(batch, self.start)
             yield output
+
+    def features(self, pixels: np.ndarray, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Return what a back end takes: some rows' embeddings, and their features from the backbone."""
+        embeddings = []
+        features = []
+        with torch.no_grad():
+            for batch in self._chunks(pixels, rows):
+                grid = self._stage(0, batch)
+                embeddings.append(self._rest(grid, 1).embedding)
+                features.append(self.model.features(grid))
+        return torch.cat(embeddings), torch.cat(features)
 
     def advance(self, inputs: np.ndarray, folder: Path | None, done: Callable[[int], object]) -> np.ndarray:
         """Return the first stage's output for every row, mapped to a file that goes when the array does."""

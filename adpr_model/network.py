@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from adpr_model.back_end import BackEnd
 from adpr_model.backbones import PRETRAINED, Backbone
 from adpr_model.whitening import Whitening
 
@@ -39,13 +40,15 @@ class ADPR(nn.Module):
         weights: The backbone's: "pretrained", "random", or a safetensors file.
         size: The (width, height) of the pixels that `forward` takes.
         dropped_stages: How many of the backbone's last stages to leave off. Each halves the stride.
+        width: That of the first dense layer, which holds most of the weights.
         dropout: Its rate, after every dense layer; with `batch_norm`, only before the first.
         batch_norm: Whether to normalise the features and each dense layer.
-        relu: Without it, the 2048 and 1024 layers are linear, and so fit the training people less closely.
+        relu: Without it, the first two dense layers are linear, and so fit the training people less closely.
         scale: With more than 0, logits are cosines times this, as a margin softmax needs.
         fusion: Without it the model is PR alone, whose embedding is the 1024 layer.
         mirror: Whether `prepare` mirrors left eyes, so that the network sees only right ones.
         whiten: Whether the embedding passes a `Whitening`, which training fits last.
+        back_end: With `whiten`, whether a whole `BackEnd` takes that place.
         fit_patches: Whether a backbone such as a ViT gets the pixels resized to a whole number of its patches.
     """
 
@@ -58,6 +61,7 @@ class ADPR(nn.Module):
         weights: str = PRETRAINED,
         size: tuple[int, int] = (160, 120),
         dropped_stages: int = 0,
+        width: int = 2048,
         dropout: float = 0.5,
         batch_norm: bool = False,
         relu: bool = True,
@@ -65,6 +69,7 @@ class ADPR(nn.Module):
         fusion: bool = True,
         mirror: bool = False,
         whiten: bool = False,
+        back_end: bool = False,
         fit_patches: bool = True,
     ) -> None:
         super().__init__()
@@ -75,8 +80,10 @@ class ADPR(nn.Module):
         self.mirror = mirror
         self.config: dict[str, Any] = {  # All that `from_weights` needs.
             **{"classes": classes, "attributes": self.attributes, "backbone": backbone, "size": self.size},
-            **{"dropped_stages": dropped_stages, "dropout": dropout, "batch_norm": batch_norm, "relu": relu},
-            **{"scale": scale, "fusion": fusion, "mirror": mirror, "whiten": whiten, "fit_patches": fit_patches},
+            **{"dropped_stages": dropped_stages, "width": width, "dropout": dropout},
+            **{"batch_norm": batch_norm, "relu": relu},
+            **{"scale": scale, "fusion": fusion, "mirror": mirror, "whiten": whiten},
+            **{"back_end": back_end, "fit_patches": fit_patches},
         }
 
         def activation(rectify: bool = relu) -> nn.Module:
@@ -90,30 +97,39 @@ class ADPR(nn.Module):
             return linear
 
         def softmax(inputs: int) -> nn.Module:
-            return (
-                _Cosines(inputs, classes, scale) if scale else nn.Sequential(activation(), nn.Linear(inputs, classes))
-            )
+            return Cosines(inputs, classes, scale) if scale else nn.Sequential(activation(), nn.Linear(inputs, classes))
 
         self.backbone = Backbone(backbone, self.size, dropped_stages, weights, fit_patches)
         entry = nn.BatchNorm2d(self.backbone.channels) if batch_norm else nn.Identity()
         self.shared = nn.Sequential(
-            entry, nn.Flatten(), nn.Dropout(dropout * batch_norm), dense(self.backbone.width, 2048)
+            entry, nn.Flatten(), nn.Dropout(dropout * batch_norm), dense(self.backbone.width, width)
         )
-        self.pr = nn.Sequential(activation(), dense(2048, 1024))
+        self.pr = nn.Sequential(activation(), dense(width, 1024))
         self.pr_softmax = softmax(1024)
-        self.soft = nn.Sequential(activation(), dense(2048, 512), activation(True), dense(512, 256), activation(True))
+        self.soft = nn.Sequential(activation(), dense(width, 512), activation(True), dense(512, 256), activation(True))
         self.soft_heads = nn.ModuleList(nn.Linear(256, values) for values in self.attributes.values())
         self.pr_activation = activation()
         self.jpr = dense(1024 + 256, 512) if fusion else nn.Identity()
         self.jpr_softmax = softmax(512) if fusion else nn.Identity()
-        self.whitening = Whitening(512 if fusion else 1024) if whiten else nn.Identity()
+        length = 512 if fusion else 1024
+        self.whitening = Whitening(length) if whiten and not back_end else nn.Identity()
+        self.back_end = BackEnd(length, self.backbone.width, classes) if whiten and back_end else None
 
     def forward(self, pixels: Tensor) -> Output:
         """Take RGB pixels of 0 to 255, as floats of shape (batch, 3, height, width)."""
-        return self.heads(self.shared(self.backbone(pixels)))
+        grid = self.backbone(pixels)
+        output = self.heads(self.shared(grid))
+        if self.back_end is None:
+            return output
+        return output._replace(embedding=self.back_end(output.embedding, self.features(grid)))
+
+    def features(self, grid: Tensor) -> Tensor:
+        """Return the backbone's output as the first dense layer gets it, before dropout."""
+        features: Tensor = self.shared[0](grid).flatten(1)
+        return features
 
     def heads(self, shared: Tensor) -> Output:
-        """Run all that follows the 2048 layer."""
+        """Run the layers that follow the first dense one, up to the back end."""
         pr = self.pr(shared)
         soft = self.soft(shared)
         attributes = {name: head(soft) for name, head in zip(self.attributes, self.soft_heads, strict=True)}
@@ -135,7 +151,9 @@ class ADPR(nn.Module):
         return torch.where(left[:, None, None, None], pixels.flip(3), pixels) if self.mirror else pixels
 
 
-class _Cosines(nn.Module):
+class Cosines(nn.Module):
+    """Logits that are the cosines to each class, times `scale`."""
+
     def __init__(self, inputs: int, classes: int, scale: float) -> None:
         super().__init__()
         self.weight = nn.Parameter(0.05 * torch.randn(classes, inputs))

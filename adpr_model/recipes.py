@@ -12,11 +12,12 @@ from adpr_model.errors import AdprError
 from adpr_model.network import ADPR
 
 MAX_EPOCHS = 10_000
+_TUNING_RATE = 0.3
 _RANGES = {
     **{"size": (16, 512), "dropped_stages": (0, 4), "dropout": (0, 0.95), "scale": (0, 200), "margin": (0, 1)},
     **{"label_smoothing": (0, 0.5), "attribute_weight": (0, 100), "siamese_margins": (0.01, 5), "augment": (0, 3)},
     **{"epochs": (1, MAX_EPOCHS), "patience": (0, MAX_EPOCHS), "batch_size": (4, 8192), "per_class": (0, 64)},
-    **{"learning_rate": (1e-9, math.inf), "weight_decay": (0, 10)},
+    **{"learning_rate": (1e-9, math.inf), "weight_decay": (0, 10), "width": (16, 8192), "frames": (0, 1)},
 }
 _CHOICES = {
     "optimizer": ("adamw", "sgd"),
@@ -34,6 +35,7 @@ class Recipe:
     weights: str = PRETRAINED
     size: tuple[int, ...] = (80, 60)
     dropped_stages: int = 1
+    width: int = 512
     dropout: float = 0.3
     batch_norm: bool = True
     relu: bool = False
@@ -41,6 +43,7 @@ class Recipe:
     fusion: bool = True
     mirror: bool = True
     whiten: bool = True
+    back_end: bool = True
     # The losses.
     margin: float = 0.2
     label_smoothing: float = 0.1
@@ -54,6 +57,7 @@ class Recipe:
     batch_size: int = 64
     per_class: int = 0
     augment: float = 1.1
+    frames: float = 0.25
     optimizer: str = "adamw"
     learning_rate: float = 1e-3
     weight_decay: float = 0.05
@@ -88,10 +92,17 @@ class Recipe:
         """
         return self.changed(siamese_margins=(), mirror=self.mirror and not eyes_apart)
 
+    def for_tuning(self) -> "Recipe":
+        """Return the form for a model that is already trained."""
+        return self.changed(learning_rate=self.learning_rate * _TUNING_RATE)
+
     def build(self, classes: int, attributes: Mapping[str, int] | None = None) -> ADPR:
         """Return an untrained model. Its dense layers are drawn from torch's generator."""
-        names = vars(self).keys() & inspect.getfullargspec(ADPR).kwonlyargs
-        return ADPR(classes, attributes, **{name: getattr(self, name) for name in names})
+        return ADPR(classes, attributes, **self.network())
+
+    def network(self) -> dict[str, Any]:
+        """Return the settings that are arguments of `ADPR`."""
+        return {name: getattr(self, name) for name in vars(self).keys() & inspect.getfullargspec(ADPR).kwonlyargs}
 
 
 RECIPES = {
@@ -100,12 +111,14 @@ RECIPES = {
         backbone="vgg16.tv_in1k",
         size=(160, 120),
         dropped_stages=0,
+        width=2048,
         dropout=0.5,
-        batch_norm=False,
+        batch_norm=True,
         relu=True,
         scale=0.0,
         mirror=False,
         whiten=False,
+        back_end=False,
         margin=0.0,
         label_smoothing=0.0,
         attribute_weight=1.0,
@@ -115,6 +128,7 @@ RECIPES = {
         epochs=(100,),
         patience=5,
         augment=0.0,
+        frames=0.0,
         optimizer="sgd",
         learning_rate=1e-3,
         weight_decay=5e-4,

@@ -9,19 +9,23 @@ from adpr_model.losses import attribute_loss, contrastive_loss, identity_loss
 from adpr_model.network import ADPR, Output
 from adpr_model.recipes import Recipe
 
-PR, SOFT, JOINT, SIAMESE = "PR block", "soft biometrics", "end to end", "Siamese"
+PR, SOFT, FUSION, JOINT, SIAMESE = "PR block", "soft biometrics", "fusion layers", "end to end", "Siamese"
 _PR_BLOCK = ("shared", "pr", "pr_softmax")
 _SOFT_BLOCK = ("soft", "soft_heads")
 
 
 class Step(NamedTuple):
-    """Steps of one `kind` are rivals: each starts from the same weights, and the best on val goes on."""
+    """Steps of one `kind` are rivals: each starts from the same weights, and the best on val goes on.
+
+    A step that `follows` others improves the same output, and is undone unless it does.
+    """
 
     kind: str
     blocks: tuple[str, ...]
     epochs: int
     per_class: int = 0
     margin: float = 0
+    follows: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -29,7 +33,7 @@ class Step(NamedTuple):
 
 
 def steps_of(model: ADPR, recipe: Recipe) -> list[Step]:
-    """Return the three steps, or only the last of them, and then one Siamese step for each margin."""
+    """Return the steps on frozen features if the recipe has them, then end to end, then one for each margin."""
     first, second, third, fourth = (*recipe.epochs, *recipe.epochs[-1:] * 3)[:4]  # The last holds for the rest.
     body: tuple[str, ...] = ("backbone", "shared", "pr")
     if model.fusion:
@@ -42,8 +46,13 @@ def steps_of(model: ADPR, recipe: Recipe) -> list[Step]:
         steps.append(Step(PR, _PR_BLOCK, first, recipe.per_class))
         if model.attributes and model.fusion:
             steps.append(soft)
-    steps.append(Step(JOINT, (*body, softmax), third if recipe.stepwise else first, recipe.per_class))
-    steps += [Step(SIAMESE, body, fourth, recipe.per_class or 4, margin) for margin in recipe.siamese_margins]
+        if model.fusion:  # Random fusion layers would send noise back through all that the steps before have learnt.
+            steps.append(Step(FUSION, ("pr_activation", "jpr", softmax), first, recipe.per_class))
+    frozen = FUSION if model.fusion else PR
+    epochs = third if recipe.stepwise else first
+    steps.append(Step(JOINT, (*body, softmax), epochs, recipe.per_class, follows=(frozen,)))
+    for margin in recipe.siamese_margins:
+        steps.append(Step(SIAMESE, body, fourth, recipe.per_class or 4, margin, follows=(frozen, JOINT)))
     if model.attributes and not model.fusion:  # They come last, so that they cannot shape the features.
         steps.append(soft)
     return steps

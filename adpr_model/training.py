@@ -13,7 +13,8 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from adpr_model import checkpoints
-from adpr_model.batches import Samples, by_identity, shuffled
+from adpr_model.back_end import MOST_MEMBERS
+from adpr_model.batches import Samples, by_identity, of_many_classes, shuffled
 from adpr_model.checkpoints import Weights, copy_of
 from adpr_model.errors import AdprError
 from adpr_model.feeding import STAGES, Feed
@@ -28,7 +29,8 @@ from adpr_model.validation import Validation
 from adpr_model.whitening import Whitening
 
 SAVE_EVERY = 60.0  # Seconds of work that a kill can cost.
-_MOST_FOR_WHITENING = 6000
+_MOST_FOR_WHITENING = 8000
+_LEAST_EACH = _MOST_FOR_WHITENING // MOST_MEMBERS  # So that the eyes are of enough classes to fill a cohort.
 _EXPLOSION = 50  # A loss this many times its step's first has diverged.
 _READ_EVERY = 32  # Batches. To read a loss is to wait for the GPU, which is then idle until it is given more work.
 
@@ -43,8 +45,9 @@ def train(
     checkpoint: Path | None = None,
     progress: Callable[[Status], object] = lambda status: None,
 ) -> list[Epoch]:
-    """Train a model in place, on its device, and return the history. Each step ends on its best epoch on val.
+    """Train a model in place, on its device, and return the history.
 
+    Each step ends on its best epoch on val. If the model was better before the step, the step is undone.
     In a process group, the processes share each batch.
 
     Args:
@@ -119,12 +122,14 @@ class _Trainer:
             has_rival = any(other.kind == step.kind for other in later)
             if has_rival and "start" not in self._kept:
                 self._kept["start"] = copy_of(self.model)
+            if "best" not in self._kept:  # It stands until an epoch beats the steps before.
+                self._kept["best"] = copy_of(self.model)
             self._run_step(step)
             self.model.load_state_dict(self._kept["start" if has_rival else "best"])
             if not has_rival:
                 self._kept = {}
-            if not later and isinstance(self.model.whitening, Whitening):
-                self._whiten(self.model.whitening)
+            if not later and self.model.config["whiten"]:
+                self._whiten()
             self._at = _Position(self._at.step + 1, history=self._at.history)
             self._save({})
         self.model.requires_grad_().eval().zero_grad()
@@ -183,7 +188,7 @@ class _Trainer:
             block.train(name in step.blocks)
         labels = self._on_device(self.samples.labels[rows])
         attributes = {name: self._on_device(values[rows]) for name, values in self.samples.attributes.items()}
-        output = run(inputs[rows], self.recipe.augment)
+        output = run(inputs[rows], self.recipe.augment, self.recipe.frames)
         loss = loss_of(step, self.recipe, output, labels, attributes, self._value_weights)
         loss.backward()  # type: ignore[no-untyped-call]
         self._unread_losses.append(loss.detach())
@@ -235,7 +240,8 @@ class _Trainer:
         weights = copy_of(self.model)
         if math.isnan(error or 0) or not all(tensor.isfinite().all() for tensor in weights.values()):
             raise self._diverged(step, at.batch, "its weights or outputs are no longer finite")
-        if all(error is None or error <= (epoch.val or 0) for epoch in at.history if epoch.kind == step.kind):
+        to_beat = [epoch.val or 0 for epoch in at.history if epoch.kind in (step.kind, *step.follows)]
+        if error is None or all(error <= earlier for earlier in to_beat):
             self._kept["best"] = weights
         at.history.append(Epoch(step.kind, step.name, at.batch // self._batches, at.loss_sum / self._batches, error))
         at.loss_sum = 0
@@ -248,13 +254,15 @@ class _Trainer:
         epochs_since_best = len(errors) - 1 - errors.index(min(errors))
         return epochs_since_best >= self.recipe.patience
 
-    def _whiten(self, whitening: Whitening) -> None:
-        """Fit on whole classes, drawn at random, as the spread within each is what counts."""
-        labels = self.samples.labels
-        random_keys = np.random.default_rng(self.seed).random(labels.max() + 1)
-        rows = np.argsort(random_keys[labels], kind="stable")[:_MOST_FOR_WHITENING]
-        outputs = Feed(self.model, 0, self._bfloat16).outputs(self.samples.pixels, rows)
-        whitening.fit(torch.cat([output.embedding for output in outputs]), self._on_device(labels[rows]))
+    def _whiten(self) -> None:
+        rows = of_many_classes(self.samples.labels, _MOST_FOR_WHITENING, _LEAST_EACH, self.seed)
+        labels = self._on_device(self.samples.labels[rows])
+        embeddings, features = Feed(self.model, 0, self._bfloat16).features(self.samples.pixels, rows)
+        torch.manual_seed(self.seed)
+        if self.model.back_end:
+            self.model.back_end.fit(embeddings, features, labels)
+        if isinstance(self.model.whitening, Whitening):
+            self.model.whitening.fit(embeddings, labels)
 
     def _save(self, more: dict[str, Weights]) -> None:
         if self.checkpoint and ranks()[0] == 0:

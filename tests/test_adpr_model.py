@@ -15,6 +15,7 @@ from PIL import Image
 import adpr_model
 from adpr_model import ADPR, RECIPES, AdprError, Samples, Validation, batches, checkpoints, hardware, steps, training
 from adpr_model.augmentation import augment
+from adpr_model.back_end import BackEnd
 from adpr_model.checkpoints import from_weights
 from adpr_model.whitening import Whitening
 
@@ -130,6 +131,7 @@ def test_each_step_adds_the_right_losses():
     expected = [
         adpr_model.identity_loss(output.pr_logits, labels),
         soft,
+        adpr_model.identity_loss(output.logits, labels),
         adpr_model.identity_loss(output.logits, labels) + soft,
         adpr_model.contrastive_loss(output.embedding, labels, 1) + soft,
     ]
@@ -141,12 +143,13 @@ def test_each_step_adds_the_right_losses():
 
 BODY = {"backbone", "shared", "pr"}
 SOFT = {"soft", "soft_heads"}
+JPR = {"jpr", "jpr_softmax"}
 
 
 @pytest.mark.parametrize(
     ("recipe", "expected"),
     [
-        (PAPER, [{"shared", "pr", "pr_softmax"}, SOFT, BODY | SOFT | {"jpr", "jpr_softmax"}, BODY | SOFT | {"jpr"}]),
+        (PAPER, [{"shared", "pr", "pr_softmax"}, SOFT, JPR, BODY | SOFT | JPR, BODY | SOFT | {"jpr"}]),
         (DEFAULT.changed(fusion=False, epochs=1, whiten=False), [BODY | {"pr_softmax"}, SOFT]),
     ],
 )
@@ -160,13 +163,14 @@ def test_which_weights_each_step_changes(recipe, expected):
         for before, after in itertools.pairwise(states)
     ]
     assert changed == expected
-    if recipe.stepwise:  # The two frozen steps together run the backbone once.
-        assert sum(count for step, count in calls if step <= 2) == 16
+    if recipe.stepwise:  # The frozen steps together run the backbone once.
+        assert sum(count for step, count in calls if step <= 3) == 16
 
 
 def test_val_stops_a_step_and_chooses_the_epoch_and_the_margin():
     recipe, states = PAPER.changed(epochs=[9, 1, 1, 2], patience=2, siamese_margins=[0.5, 2, 4]), []
-    errors, model = iter([0.5, 0.3, 0.4, 0.3, 0.2, 0.4, 0.5, 0.1, 0.3, 0.2, 0.2]), built(recipe)
+    errors = iter([0.5, 0.3, 0.4, 0.3, *[0.3] * 3, 0.2, 0.4, 0.5, 0.1, 0.3, 0.2, 0.2])
+    model = built(recipe)
     history = adpr_model.train(
         model,
         samples(),
@@ -175,10 +179,23 @@ def test_val_stops_a_step_and_chooses_the_epoch_and_the_margin():
         progress=lambda status: status.ended and states.append(checkpoints.copy_of(model)),
     )
     assert [epoch.step for epoch in history].count("PR block") == 4
-    assert (history[8].step, history[8].number, history[8].val) == ("Siamese, margin 2", 1, 0.1)
-    assert same(model.state_dict(), states[8])
+    assert (history[11].step, history[11].number, history[11].val) == ("Siamese, margin 2", 1, 0.1)
+    assert same(model.state_dict(), states[11])
     with pytest.raises(AdprError, match="chosen on val"):
         adpr_model.train(model, samples(), recipe)
+
+
+def test_steps_that_make_val_worse_are_undone():
+    model = built(PAPER)
+    errors = iter([0.3, 0.2, 0.25, 0.4])
+    states = {}
+
+    def keep(status):
+        states[status.task] = checkpoints.copy_of(model)
+
+    adpr_model.train(model, samples(), PAPER, Validation(samples(1), lambda *_: next(errors)), progress=keep)
+    assert same(model.state_dict(), states["fusion layers"])
+    assert not same(model.state_dict(), states["end to end"])
 
 
 @pytest.mark.parametrize(
@@ -285,6 +302,37 @@ def test_whitening_shrinks_what_varies_within_a_class():
     (whitening := Whitening(16)).fit(vectors, labels)
     gains = whitening.matrix.norm(dim=1)
     assert gains[0] < 0.5 * gains[1:].min()
+
+
+def test_the_back_end_lowers_the_scores_of_a_common_look():
+    torch.manual_seed(0)
+    labels = torch.arange(600) % 100
+    common = torch.randn(300)
+    people = torch.randn(140, 300) + common * (torch.arange(140) % 4 == 0)[:, None]
+    eyes = people[labels] + 0.3 * torch.randn(600, 300)
+    back_end = BackEnd(512, 300, classes=100)
+    back_end.fit(eyes.repeat(1, 2)[:, :512], eyes, labels)
+
+    def gap(embeddings):
+        """How much more alike strangers of the common look are than the others."""
+        unit = torch.nn.functional.normalize(embeddings)
+        return torch.pdist(unit[1::4]).square().mean() - torch.pdist(unit[::4]).square().mean()
+
+    strangers = back_end(people[100:].repeat(1, 2)[:, :512], people[100:])
+    without_cohort = torch.cat([strangers[:, :-1], strangers[:, -1].mean().expand(40, 1)], 1)
+    assert strangers.shape == (40, 512)
+    assert strangers[::4, -1].max() < strangers[1::4, -1].min()
+    assert gap(strangers) < 0.8 * gap(without_cohort)
+
+
+def test_a_framed_image_keeps_its_centre_and_repeats_its_edge():
+    torch.manual_seed(0)
+    ramp = torch.arange(80.0).expand(50, 3, 60, 80)
+    rows = augment(ramp, 0, frames=1)[:, 0, 30]
+    for row in rows:
+        assert row == pytest.approx(np.arange(80.0).clip(row.min().item(), row.max().item()), abs=1e-3)
+    kept = (rows[:, -1] - rows[:, 0]) / 80
+    assert 0.46 < kept.min() < 0.55 and kept.max() > 0.95
 
 
 @given(st.integers(0, 10**6), st.integers(8, 70))

@@ -211,6 +211,60 @@ def test_a_gallery_is_embedded_once_until_it_changes(project, monkeypatch):
     assert ({candidate.subject for candidate in found}, counts) == ({"0", "9"}, [64, 64, 1, 1, 64, 64, 1])
 
 
+def test_a_run_starts_from_another_on_several_protocols_and_inherits_its_people(project):
+    periroi.crop("b", **invent_photos("b", range(20, 25)))
+    periroi.protocol("b", split="60/0/40")
+    photos = invent_photos("c", range(30, 33))
+    for shot in 1, 2, 3:
+        Path(f"c/32/{shot}.png").unlink()
+    periroi.crop("c", **photos)
+    periroi.protocol("c", split="100/0/0")
+    still = "--epochs", 1, "--learning-rate", 1e-9, "--workers", 1
+    printed = cli("train", "b", "c", "--from", "runs/adpr", "--out", "runs/tuned", *still).stdout
+    assert "Left out 1 person with only one photo" in printed
+
+    trained = values(splits("manifests/b/open")["train"])
+    classes = json.loads(Path("runs/tuned/run.json").read_text())["models"][0]["classes"]
+    assert classes == [*(f"b/{subject}" for subject in sorted(trained)), "c/30", "c/31"]
+    assert values(rows("runs/tuned/fitted.csv")) == values(rows("runs/adpr/fitted.csv")) | trained | {"30", "31", "32"}
+    before, after = (dict(periroi.load_model(run).named_parameters()) for run in ("runs/adpr", "runs/tuned"))
+    assert all(torch.allclose(before[name], after[name], atol=1e-6) for name in before if "softmax" not in name)
+
+    periroi.protocol("a", split="0/0/100", out="all")
+    with pytest.raises(PeriroiError, match="holds 12 people"):
+        periroi.evaluate("runs/tuned", on="a/all")
+    again = {"from_run": "runs/adpr", "out": "runs/tuned", "epochs": 1, "learning_rate": 1e-9}
+    assert periroi.train("b", "c", **again).up_to_date
+    with pytest.raises(PeriroiError, match="other_protocols"):
+        periroi.train("b", **again)
+
+
+def test_sources_that_leak_or_do_not_fit_are_refused_before_training(project):
+    periroi.protocol("a", split="38/37/25", seed=1, out="other")
+    periroi.protocol("a", split="0/0/100", out="all")
+    periroi.protocol("a", split="38/37/25", repeats=2, out="two")
+    for protocols, options, message in (
+        (["a", "a/other"], {}, "The test of .*open holds .* that .*other would train"),
+        (["a/other"], {"from_run": "runs/adpr"}, "The test of .*other holds .* fitted or validated on.*fitted.csv"),
+        (["a", "a/all"], {}, "all has no training split"),
+        (["a", "a/two"], {}, "two has 2 repeats"),
+        (["a"], {"from_run": "runs/baseline"}, "no ADPR network"),
+        (["a"], {"from_run": "runs/adpr", "size": (64, 48)}, "decides the setting size"),
+        (["a"], {"from_run": "runs/adpr", "out": "runs/adpr"}, "would be lost"),
+    ):
+        with pytest.raises(PeriroiError, match=message):
+            periroi.train(*protocols, **{"out": "runs/new"} | options)
+    assert not Path("runs/new").exists()
+
+
+def test_a_run_that_learnt_from_frames_takes_close_ups(project):
+    periroi.crop("close", extent=(1.2, 0.9), **invent_photos("close", range(20, 23), frame=(130, 40)))
+    periroi.protocol("close", split="0/0/100")
+    assert periroi.evaluate("runs/adpr", on="close", workers=1).eer < 0.4
+    with pytest.raises(PeriroiError, match="would be padding"):
+        periroi.evaluate("runs/baseline", on="close", workers=1)
+
+
 def test_ablate_reports_every_variant(project):
     periroi.protocol("a", split="25/0/25", out="small")
     summary = periroi.ablate("a/small", seeds=2, config=TINY, epochs=1, workers=1)

@@ -24,6 +24,7 @@ from periroi.cli.common import (
     report,
     workers_option,
 )
+from periroi.wording import count
 
 if TYPE_CHECKING:
     from adpr_model import Status
@@ -102,17 +103,23 @@ def is_first_process() -> bool:
 
 
 @click.command()
-@click.argument("protocol", type=DATASET)
+@click.argument("protocols", metavar="PROTOCOL...", type=DATASET, nargs=-1, required=True)
 @click.option("--out", type=PATH, metavar="DIR", default="runs/adpr", show_default=True, help="The run's folder.")
+@click.option("--from", "from_run", type=PATH, metavar="RUN", help="Start from this run, such as builtin.")
 @training_options
-def train(protocol: str, as_json: bool, **options: Any) -> None:
-    """Train ADPR on the train split of PROTOCOL. The same command carries on after a stop."""
+def train(protocols: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Train ADPR on the train split of each PROTOCOL. The same command carries on after a stop.
+
+    The first protocol's val picks the best epoch and sets the thresholds.
+    """
     with training_progress() as progress:
-        summary = periroi.train(protocol, progress=progress, **options)
+        summary = periroi.train(*protocols, progress=progress, **options)
     if is_first_process():
         report(summary, as_json, _lines(summary))
 
 
 def _lines(summary: "periroi.RunSummary") -> Iterator[str]:
     yield f"Attributes with labels in train: {', '.join(summary.attributes) or 'none'}."
+    if summary.left_out:
+        yield f"Left out {count(summary.left_out, 'person')} with only one photo, who would make the network worse."
     yield from run_lines(summary)

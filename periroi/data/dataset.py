@@ -65,10 +65,13 @@ class DataSet:
         roi = roi or self.common_roi()
         return roi is not None and not all(origin.has_region(roi) for origin in self.origins)
 
-    def crops(self, roi: Roi | None, size: tuple[int, int], workers: int | None) -> Crops:
+    def crops(
+        self, roi: Roi | None, size: tuple[int, int], workers: int | None, least_coverage: float = LEAST_COVERAGE
+    ) -> Crops:
         """Return the rows' crops of one region, by default their common one, to be read at `size`.
 
-        Rows of another region are cut again from their photos. Crops that periroi did not cut stay as they are.
+        Rows of another region are cut again from their photos, which must on average fill `least_coverage` of it.
+        Crops that periroi did not cut stay as they are.
         """
         roi = roi or self.common_roi()
         files = self.rows[FILE].to_numpy().copy()
@@ -76,16 +79,16 @@ class DataSet:
         for origin in self.origins:
             if roi and not origin.has_region(roi):
                 own = np.flatnonzero(self.rows[ORIGIN] == str(origin.folder))
-                files[own] = self._recut(self.rows[own], origin, roi, workers)
+                files[own] = self._recut(self.rows[own], origin, roi, workers, least_coverage)
                 hashes[own] = ""
         left = (self.rows["side"] == "left").to_numpy()
         home = self.origins[0].folder if len(self.origins) == 1 else self.folder
         return Crops(files, left, hashes, size, Cache(home))
 
-    def _recut(self, rows: pl.DataFrame, origin: Origin, roi: Roi, workers: int | None) -> list[str]:
+    def _recut(self, rows: pl.DataFrame, origin: Origin, roi: Roi, workers: int | None, least: float) -> list[str]:
         photo_folders = [Path(self.photos), origin.photos] if self.photos else [origin.photos]
         files, coverage = recut(rows, roi, Photos(photo_folders, origin.whites), Cache(origin.folder), workers)
-        if coverage < LEAST_COVERAGE:
+        if coverage < least:
             padding = f"{1 - coverage:.0%} of {origin.folder.name}'s crops"
             raise LargelyPadding(f"At an extent of {roi.extent_text}, {padding} would be padding.", origin)
         return files

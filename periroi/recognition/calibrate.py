@@ -59,7 +59,7 @@ def calibrate(
     """Set thresholds from a data set's people, so that `compare` and `identify` can decide on images like theirs.
 
     Args:
-        run: The run's folder, which keeps the calibration beside its others.
+        run: The run's folder, which keeps the calibration beside its others. For "builtin", runs/builtin keeps it.
         name: A data set's name or folder, or any manifest, with 15 or more people. One photo of each is enough.
         repeat: Which of the run's repeats to calibrate, from 1.
         photos: Where the photos are now, if eyes must be cut again and they have moved.
@@ -76,12 +76,13 @@ def calibrate(
         loaded = load_run(run, device)
         manifest = find_manifest(name, Path(manifests))
         data = _strangers(loaded, repeat, manifest, photos)
-        file = calibration_file(loaded.folder, repeat, f"on-{_name_of(manifest)}")
-        source = relative(manifest, loaded.folder)
+        folder = loaded.outputs()
+        file = calibration_file(folder, repeat, f"on-{_name_of(manifest)}")
+        source = relative(manifest, folder)
         table = data.rows.drop(FILE, ORIGIN).write_csv()
         inputs = digest(f"{loaded.record.fingerprint} {table}".encode())
 
-        with locked(loaded.folder):
+        with locked(folder):
             existing = existing_calibration(file)
             is_new = claim(file, existing, {"manifest": source}, inputs, force=force, option="data set's name")
             if is_new:
@@ -95,7 +96,7 @@ def calibrate(
             calibration = CalibrationRecord.read(file).calibration
 
     return CalibrationSummary(
-        run=loaded.folder,
+        run=Path(loaded.argument),
         file=file,
         people=calibration.people,
         eyes=calibration.eyes,
@@ -123,9 +124,9 @@ def _strangers(run: Run, repeat: int, manifest: Path, photos: AnyPath | None) ->
     trained_on = run.trained_on(data.with_rows(known), repeat) or run.trained_on(data.with_rows(sample), repeat)
     if trained_on:
         raise PeriroiError(
-            f"{manifest} holds {count(len(trained_on), 'person')} ({some(trained_on, 3)}) whom {run.folder} was fitted "
-            "on, and it tells those apart better than it does strangers. Pass other people, such as the test.csv of "
-            f"a protocol made with --exclude {quote(run.folder / FITTED)}."
+            f"{manifest} holds {count(len(trained_on), 'person')} ({some(trained_on, 3)}) whom {run.argument} was "
+            "fitted on, and it tells those apart better than it does strangers. Pass other people, such as the "
+            f"test.csv of a protocol made with --exclude {quote(run.folder / FITTED)}."
         )
     return data.with_rows(sample)
 

@@ -30,13 +30,17 @@ class CalibrationRecord(StoredRecord, frozen=True, kw_only=True):
         self.write(path)
 
 
+def calibration_folder(run: Path, repeat: int) -> Path:
+    return run / _FOLDER / str(repeat)
+
+
 def calibration_file(run: Path, repeat: int, name: str) -> Path:
-    return run / _FOLDER / str(repeat) / f"{name}.json"
+    return calibration_folder(run, repeat) / f"{name}.json"
 
 
-def calibrations_in_force(run: Path, repeat: int, fingerprint: str) -> dict[str, Calibration]:
-    """Return a repeat's calibrations by name, without those of an earlier fit."""
-    files = sorted(filter(CalibrationRecord.is_at, (run / _FOLDER / str(repeat)).glob("*.json")))
+def calibrations_in_force(folder: Path, fingerprint: str) -> dict[str, Calibration]:
+    """Return a folder's calibrations by name, without those of an earlier fit."""
+    files = sorted(filter(CalibrationRecord.is_at, folder.glob("*.json")))
     records = {file.stem: CalibrationRecord.read(file) for file in files}
     return {name: record.calibration for name, record in records.items() if record.run == fingerprint}
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from periroi.data.dataset import LargelyPadding
 from periroi.data.identity import IDENTITY, people
 from periroi.errors import PeriroiError
 from periroi.io.files import digest, relative
-from periroi.io.outputs import claim, locked
+from periroi.io.outputs import Existing, claim, locked
 from periroi.io.records import as_json, versions_of
 from periroi.matchers.extraction import prepare_trials, take
 from periroi.matchers.interface import Features, Matcher, TrainingData
@@ -31,10 +31,17 @@ from periroi.protocols.trials import ONE
 from periroi.protocols.world import Splits
 from periroi.roi import Roi
 from periroi.runs.calibration import Calibration, calibration_of, calibration_sample
-from periroi.runs.calibration_files import VAL, CalibrationRecord, calibration_file, calibrations_in_force
+from periroi.runs.calibration_files import (
+    VAL,
+    CalibrationRecord,
+    calibration_file,
+    calibration_folder,
+    calibrations_in_force,
+)
 from periroi.runs.cues import read_cues
 from periroi.runs.folder import UNFINISHED, Fit, RunPlan, RunRecord, existing_runs, save_run, unfinished
-from periroi.runs.run import crop_size, load_run
+from periroi.runs.run import Run, crop_size, load_run
+from periroi.runs.sources import Sources, joined, without_lone_photos
 from periroi.scoring.assessment import assess
 from periroi.wording import command
 
@@ -46,7 +53,8 @@ class RunSummary:
     """What `baseline` or `train` wrote. The counts, `attributes` and `val_eer` describe the first repeat.
 
     `val_eer` is by score, for one eye. A run that was `up_to_date` was left as it was.
-    It is `calibrated` if some calibration shows the default false match rate.
+    It is `calibrated` if some calibration shows the default false match rate. Of train's `people`,
+    this fit `left_out` some for having only one photograph.
     """
 
     run: Path
@@ -59,6 +67,7 @@ class RunSummary:
     calibrated: bool
     up_to_date: bool
     seconds: float
+    left_out: int = 0
 
 
 class _Validation(NamedTuple):
@@ -83,6 +92,11 @@ class Fitting:
         device: Where a network runs.
         progress: Is told how far the matcher's fit is.
         once: Where several processes fit together, this does some work in one and gives all its result.
+        others: Protocols whose train splits are added to its own.
+        start: A run whose matcher is fitted further, by `tune`. All that it has seen counts as seen.
+        tune: Fits a matcher of `start` to new data.
+        skips_lone_photos: Whether people of one photograph are left out of a fit for strangers.
+        released_settings: The `settings` that an earlier release gave the same command.
     """
 
     kind: str
@@ -94,6 +108,11 @@ class Fitting:
     device: str = "cpu"
     progress: Callable[[Any], object] = lambda status: None
     once: Callable[[Callable[[], Any]], Any] = lambda work: work()
+    others: Sequence[Protocol] = ()
+    start: Run | None = None
+    tune: Callable[[Any, TrainingData], Matcher] | None = None
+    skips_lone_photos: bool = False
+    released_settings: Mapping[str, Any] | None = None
 
     def run(self, force: bool, started: float) -> RunSummary:
         self._check()
@@ -102,7 +121,7 @@ class Fitting:
         with limited_threads(self.workers), ExitStack() as stack:
             summary: RunSummary | None = self.once(lambda: self._begin(stack, plan, force))
             if summary is None:
-                matchers = [self._fit(number, splits) for number, splits in enumerate(repeats, 1)]
+                matchers = [self._fit(plan, repeat, splits) for repeat, splits in enumerate(repeats)]
                 summary = self.once(lambda: self._finish(plan, matchers, repeats))
         assert summary is not None
         return dataclasses.replace(summary, seconds=round(time.monotonic() - started, 2))
@@ -117,26 +136,31 @@ class Fitting:
                 f"{self.protocol.folder} has no training split. "
                 f"Fit on a protocol of other people, and test on this one:\n  {fit}\n  {test}"
             )
+        self._sources.check()
 
     def _with_val_sampled(self, splits: Splits) -> Splits:
         if "val" not in splits:
             return splits
         return splits | {"val": self.protocol.world.validation_rows(splits["val"], self.settings["seed"])}
 
-    @functools.cached_property
-    def _seen(self) -> list[pl.DataFrame]:
-        """Each repeat's rows of train and of all of val."""
-        return [
-            pl.concat(
-                [splits[name].with_columns(split=pl.lit(name)) for name in FITTED_ON if name in splits], how="diagonal"
-            )
-            for splits in self.protocol.repeats
-        ]
+    @property
+    def _sources(self) -> Sources:
+        return Sources(self.protocol, self.others, self.start)
+
+    @property
+    def _repeats(self) -> range:
+        return range(len(self.protocol.repeats))
+
+    def _learnt_from(self, repeat: int) -> pl.DataFrame:
+        train = self._sources.train(repeat)
+        return without_lone_photos(train) if self.skips_lone_photos and self.protocol.world.tests_strangers else train
 
     @functools.cached_property
     def _roi(self) -> Roi | None:
-        data = self.protocol.data(pl.concat(self._seen, how="diagonal"))
+        data = self.protocol.data(joined(map(self._sources.fitted, self._repeats)))
         own = data.common_roi()
+        if own and self.start and self.start.roi and not (self.extent or data.has_foreign_crops):
+            return self.start.roi  # Its network has learnt where in the crop to look.
         if not self.extent or (own and tuple(self.extent) == own.extent):
             return own
         if not own or data.has_foreign_crops:
@@ -147,48 +171,66 @@ class Fitting:
 
     def _plan(self) -> RunPlan:
         roi = self._roi.as_json() if self._roi else None
-        settings = as_json({"protocol": relative(self.protocol.folder, self.out), **self.settings, "roi": roi})
+        sources = {
+            "protocol": relative(self.protocol.folder, self.out),
+            "other_protocols": [relative(other.folder, self.out) for other in self.others] or None,
+            "from": self.start
+            and (self.start.argument if self.start.is_builtin else relative(self.start.folder, self.out)),
+        }
+        settings = as_json({**sources, **self.settings, "roi": roi})
         return RunPlan(kind=self.kind, world=self.protocol.world.name, settings=settings, data=self._data_hash())
 
     def _data_hash(self) -> str:
         """Hash all that a fit learns from, so that a stale run or checkpoint is never taken for this one."""
         columns = {*IDENTITY, "photo", "side", "session", CROP_HASH, *self.settings.get("attributes", ())}
         tables = [splits[name] for splits in self.protocol.repeats for name in FITTED_ON if name in splits]
+        tables += [splits["train"] for other in self.others for splits in other.repeats]
         hashes = [digest(rows.select(sorted(columns & {*rows.columns})).write_csv().encode()) for rows in tables]
+        if self.start:
+            hashes.append(self.start.record.fingerprint)
         return digest(f"{_DATA_PREFIX} {self.protocol.world.classes} {self.protocol.seed} {hashes}".encode())
 
     def _begin(self, stack: ExitStack, plan: RunPlan, force: bool) -> RunSummary | None:
         """Claim the folder until `stack` closes. Return a summary if there is nothing to do."""
         stack.enter_context(locked(self.out))
         for existing in existing_runs(self.out):
-            if not claim(self.out, existing, plan.chosen(), plan.data, force=force):
+            if not claim(self.out, existing, self._chosen(plan, existing), plan.data, force=force):
                 run = load_run(self.out)
                 return self._summary(run.fits[0].matcher, run.record, up_to_date=True)
             force = True  # To carry an unfinished run on is to replace the finished one below it.
         stack.enter_context(unfinished(self.out, plan))
         return None
 
-    def _fit(self, number: int, splits: Splits) -> Matcher:
+    def _chosen(self, plan: RunPlan, existing: Existing) -> dict[str, Any]:
+        """Return what this command chose, in the terms of the release that made an `existing` run."""
+        released = plan.chosen() | as_json(self.released_settings or {})
+        stored = existing.settings or {}
+        return released if all(stored.get(name) == value for name, value in released.items()) else plan.chosen()
+
+    def _fit(self, plan: RunPlan, repeat: int, splits: Splits) -> Matcher:
         def labelled(rows: pl.DataFrame) -> LabelledCrops:
-            return LabelledCrops(self.once(lambda: self._crops(rows)), rows)
+            return LabelledCrops(self.once(lambda: self._crops(plan, rows)), rows)
 
         data = TrainingData(
-            train=labelled(splits["train"]),
+            train=labelled(self._learnt_from(repeat)),
             val=labelled(splits["val"]) if "val" in splits else None,
             classes=self.protocol.world.classes,
             classes_are_known=not self.protocol.world.tests_strangers,
             settings=self.settings,
-            folder=self.out / UNFINISHED / str(number),
+            folder=self.out / UNFINISHED / str(repeat + 1),
             workers=self.workers,
             device=self.device,
             progress=self.progress,
         )
+        if self.start and self.tune:
+            return self.tune(self._sources.first_matcher(repeat), data)
         return KINDS[self.kind].matcher().fit(data)
 
     def _finish(self, plan: RunPlan, matchers: list[Matcher], repeats: list[Splits]) -> RunSummary:
-        validations = [*map(self._validate, matchers, repeats)]
+        validations = [self._validate(plan, matcher, splits) for matcher, splits in zip(matchers, repeats, strict=True)]
+        seen = [*map(self._sources.seen, self._repeats)]
         plan = plan.replace(versions=versions_of("numpy", *matchers[0].libraries))
-        record = save_run(self.out, plan, [found.fit for found in validations], self._seen, validations[0].eers)
+        record = save_run(self.out, plan, [found.fit for found in validations], seen, validations[0].eers)
         for repeat, found in enumerate(validations, 1):
             if found.calibration:
                 stored = CalibrationRecord(
@@ -197,11 +239,11 @@ class Fitting:
                 stored.save(calibration_file(self.out, repeat, VAL))
         return self._summary(matchers[0], record, up_to_date=False)
 
-    def _validate(self, matcher: Matcher, splits: Splits) -> _Validation:
+    def _validate(self, plan: RunPlan, matcher: Matcher, splits: Splits) -> _Validation:
         if "val" not in splits:
             return _Validation(Fit(matcher, {}), {}, None)
         data, trials = self.protocol.trials(splits, "val")
-        crops = self._crops(data.rows)
+        crops = self._crops(plan, data.rows)
         scorer, features = prepare_trials(matcher, crops, trials, self.workers)
         assessment = assess(trials, scorer, workers=self.workers)
         fit = Fit(matcher, assessment.thresholds())
@@ -216,15 +258,16 @@ class Fitting:
         calibration = calibration_of(matcher, val[sample], take(features, sample), cues, self.workers)
         return calibration if calibration.tails else None
 
-    def _crops(self, rows: pl.DataFrame) -> Crops:
+    def _crops(self, plan: RunPlan, rows: pl.DataFrame) -> Crops:
+        least_coverage = plan.common().least_coverage
         try:
-            return self.protocol.data(rows).crops(self._roi, crop_size(self._roi), self.workers)
+            return self.protocol.data(rows).crops(self._roi, crop_size(self._roi), self.workers, least_coverage)
         except LargelyPadding as padding:
             raise PeriroiError(f"{padding} Pass a smaller --extent.") from None
 
     def _summary(self, matcher: Matcher, record: RunRecord, up_to_date: bool) -> RunSummary:
-        train = self.protocol.repeats[0]["train"]
-        calibrations = calibrations_in_force(self.out, 1, record.fingerprint)
+        train = self._sources.train(0)
+        calibrations = calibrations_in_force(calibration_folder(self.out, 1), record.fingerprint)
         return RunSummary(
             run=self.out,
             protocol=self.protocol.folder,
@@ -236,4 +279,5 @@ class Fitting:
             calibrated=any(calibration.shows(FMR) for calibration in calibrations.values()),
             up_to_date=up_to_date,
             seconds=0,
+            left_out=0 if up_to_date else people(train).height - people(self._learnt_from(0)).height,
         )

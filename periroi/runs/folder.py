@@ -11,7 +11,7 @@ import msgspec
 import polars as pl
 import safetensors.numpy
 
-from periroi.data.columns import CROP_HASH, FINGERPRINT
+from periroi.data.columns import CROP_HASH, FINGERPRINT, LEAST_COVERAGE
 from periroi.data.identity import PERSON
 from periroi.io.files import digest, file_hash, replacing
 from periroi.io.outputs import FOREIGN, Existing
@@ -24,6 +24,7 @@ from periroi.scoring.assessment import Thresholds
 RECORD, WEIGHTS, FITTED = "run.json", "weights.safetensors", "fitted.csv"
 UNFINISHED = ".unfinished"
 FITTED_COLUMNS = ("repeat", "split", *PERSON, "source_hash", "photo", CROP_HASH)  # FINGERPRINT may follow.
+_LEAST_FRAMED_COVERAGE = 0.25  # Half the width and half the height.
 
 
 class Fit(NamedTuple):
@@ -34,11 +35,20 @@ class Fit(NamedTuple):
 
 
 class CommonSettings(msgspec.Struct, frozen=True):
-    """The settings that every kind of run has. `roi` is None where periroi cut none of its crops."""
+    """The settings that every kind of run has. `roi` is None where periroi cut none of its crops.
+
+    `frames` is the share of its training crops that were cut to the frame of a close-up.
+    """
 
     protocol: str
     seed: int
     roi: StoredRoi | None
+    frames: float = 0
+
+    @property
+    def least_coverage(self) -> float:
+        """How much of the region a photo must fill. A run that has learnt from close frames takes them."""
+        return _LEAST_FRAMED_COVERAGE if self.frames else LEAST_COVERAGE
 
 
 class RunPlan(StoredRecord, frozen=True, kw_only=True):
@@ -127,7 +137,7 @@ def save_run(
         replacing(folder / FITTED, durable=True) as fitted_file,
     ):
         weights_file.write_bytes(safetensors.numpy.save(weights))
-        write_table(pl.concat(fitted), fitted_file)
+        write_table(pl.concat(fitted, how="diagonal"), fitted_file)
         record = RunRecord(
             **msgspec.structs.asdict(plan),
             val_eer=val_eer,

@@ -17,9 +17,13 @@ from periroi.io.tables import read_table
 from periroi.matchers.registry import KINDS
 from periroi.roi import Roi
 from periroi.runs.calibration import Calibration
-from periroi.runs.calibration_files import calibrations_in_force
+from periroi.runs.calibration_files import calibration_folder, calibrations_in_force
 from periroi.runs.folder import FITTED, FITTED_COLUMNS, RECORD, UNFINISHED, WEIGHTS, Fit, RunRecord
 from periroi.wording import command, count
+
+BUILTIN = "builtin"
+BUILTIN_FOLDER = Path(__file__).resolve().with_name(BUILTIN)
+_BUILTIN_OUTPUTS = Path("runs", BUILTIN)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,27 @@ class Run:
     @property
     def name(self) -> str:
         return self.folder.resolve().name
+
+    @property
+    def is_builtin(self) -> bool:
+        """Whether it is the run that comes with periroi, whose protocol is not on this machine."""
+        return self.folder.resolve() == BUILTIN_FOLDER
+
+    @property
+    def argument(self) -> str:
+        """The run as a command takes it."""
+        return BUILTIN if self.is_builtin else str(self.folder)
+
+    def outputs(self) -> Path:
+        """Return the folder for its calibrations and reports: its own, but never one in the package."""
+        if not self.is_builtin:
+            return self.folder
+        if (_BUILTIN_OUTPUTS / RECORD).exists():
+            raise PeriroiError(
+                f"What is made for {BUILTIN} goes in {_BUILTIN_OUTPUTS}, which holds a run. "
+                "Rename that folder, or work in another directory."
+            )
+        return _BUILTIN_OUTPUTS
 
     @property
     def protocol(self) -> Path:
@@ -60,11 +85,19 @@ class Run:
 
     def fit(self, repeat: int) -> Fit:
         if not 1 <= repeat <= len(self.fits):
-            raise PeriroiError(f"{self.folder} has {count(len(self.fits), 'repeat')}, so there is no repeat {repeat}.")
+            raise PeriroiError(
+                f"{self.argument} has {count(len(self.fits), 'repeat')}, so there is no repeat {repeat}."
+            )
         return self.fits[repeat - 1]
 
     def calibrations(self, repeat: int) -> dict[str, Calibration]:
-        return calibrations_in_force(self.folder, repeat, self.record.fingerprint)
+        folders = [calibration_folder(self.folder, repeat)]
+        if self.is_builtin:  # It has one repeat, whose val.json lies beside run.json.
+            folders = [self.folder, calibration_folder(_BUILTIN_OUTPUTS, repeat)]
+        found: dict[str, Calibration] = {}
+        for folder in folders:
+            found |= calibrations_in_force(folder, self.record.fingerprint)
+        return found
 
     def trained_on(self, data: DataSet, repeat: int) -> list[str]:
         """Return the subjects of a data set who may be in a repeat's train: by name, by a copy, or as namesakes."""
@@ -78,7 +111,7 @@ class Run:
     def crops(self, data: DataSet, workers: int | None) -> Crops:
         """Return a data set's crops as this run takes them."""
         try:
-            return data.crops(self.roi, self.size, workers)
+            return data.crops(self.roi, self.size, workers, self.record.common().least_coverage)
         except LargelyPadding as padding:
             fit = self._command_for(padding.origin.roi)
             raise PeriroiError(f"{padding} Fit a run on the narrower region, and use that: {fit}") from None
@@ -86,8 +119,9 @@ class Run:
     def _command_for(self, roi: Roi) -> str:
         kind = KINDS[self.record.kind]
         options = [word for name in kind.options for word in (f"--{name}", self.record.settings[name])]
-        options += ["--extent", roi.extent_text, "--out", f"{self.folder}-{roi.extent_text}"]
-        return command(kind.command, relative(self.protocol, Path()), *options)
+        options += ["--extent", roi.extent_text, "--out", f"{self.outputs()}-{roi.extent_text}"]
+        protocol = "PROTOCOL" if self.is_builtin else relative(self.protocol, Path())
+        return command(kind.command, protocol, *options)
 
 
 def crop_size(roi: Roi | None) -> tuple[int, int]:
@@ -96,7 +130,10 @@ def crop_size(roi: Roi | None) -> tuple[int, int]:
 
 
 def load_run(path: AnyPath, device: str = "cpu") -> Run:
+    """Read a run's folder. "builtin" is the run that comes with periroi, unless a run here has that name."""
     folder = Path(path)
+    if folder == Path(BUILTIN) and not (folder / RECORD).is_file():
+        folder = BUILTIN_FOLDER
     if not (folder / RECORD).is_file():
         was_stopped = (folder / UNFINISHED).is_dir()
         remedy = "Run its command again to finish it" if was_stopped else "Make one with periroi train or baseline"

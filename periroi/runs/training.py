@@ -11,19 +11,22 @@ from adpr_model import Status
 from adpr_model.hardware import choose_device, on_first_rank, process_group
 from periroi.choices import MANIFESTS
 from periroi.compute.cores import usable_cores
-from periroi.errors import reporting_io
+from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
 from periroi.matchers.adpr.in_torch import reporting_adpr
-from periroi.matchers.adpr.settings import Config, complete_settings, extent_of, read_config
+from periroi.matchers.adpr.matcher import Adpr
+from periroi.matchers.adpr.settings import Config, complete_settings, extent_of, read_config, released_settings
 from periroi.protocols.loading import load_protocol
 from periroi.protocols.settings import FITTED_ON
 from periroi.runs.fitting import Fitting, RunSummary
+from periroi.runs.run import Run, load_run
 
 
 def train(
     protocol: AnyPath,
-    *,
+    *others: AnyPath,
     out: AnyPath = "runs/adpr",
+    from_run: AnyPath | None = None,
     recipe: str | None = None,
     config: Config = None,
     attributes: str | Sequence[str] | None = None,
@@ -48,7 +51,10 @@ def train(
 
     Args:
         protocol: Its folder, NAME/PROTOCOL, or a data set's NAME for its open protocol.
+        others: More protocols, which add their train splits. The first one's val still judges the run.
         out: The run's folder.
+        from_run: An ADPR run to start from, such as "builtin". Its network and region are taken over, and the
+            people whom it has seen count as seen.
         recipe: The settings to start from: "default" or "paper".
         config: A TOML file or a mapping of settings, which docs/training.md lists.
         attributes: The label columns to learn and fuse, or "none". The default is gender and ethnicity.
@@ -68,7 +74,8 @@ def train(
         progress: Is called with an `adpr_model.Status` after each batch.
 
     Raises:
-        PeriroiError: The protocol leaks or is out of date, a crop or a setting is wrong, or training diverged.
+        PeriroiError: A val or a test would leak, a protocol is out of date, a crop or a setting is wrong, or
+            training diverged.
     """
     started = time.monotonic()
     options = {
@@ -86,20 +93,38 @@ def train(
     with reporting_io(), reporting_adpr():
         chosen = read_config(config) | {name: value for name, value in options.items() if value is not None}
         loaded = load_protocol(protocol, Path(manifests), photos, FITTED_ON)
+        added = [load_protocol(other, Path(manifests), photos, ["train"]) for other in others]
+        columns = [*dict.fromkeys(name for source in (loaded, *added) for name in source.columns)]
+        start = None if from_run is None else _load_start(from_run, Path(out))
+        settings = complete_settings(chosen, loaded.world, columns, start.record.settings if start else None)
         place = choose_device(device)
         fitting = Fitting(
             kind="adpr",
             protocol=loaded,
             out=Path(out),
-            settings=complete_settings(chosen, loaded.world, loaded.columns),
+            settings=settings,
             extent=extent_of(chosen),
             workers=workers,
             device=str(place),
             progress=progress or (lambda status: None),
             once=on_first_rank,
+            others=added,
+            start=start,
+            tune=Adpr.tuned,
+            skips_lone_photos=True,
+            released_settings=released_settings(chosen, settings),
         )
         with process_group(place), _threads(workers):
             return fitting.run(force, started)
+
+
+def _load_start(run: AnyPath, out: Path) -> Run:
+    start = load_run(run)
+    if not isinstance(start.fits[0].matcher, Adpr):
+        raise PeriroiError(f"{run} has no ADPR network to start from. Pass builtin, or a run that periroi train made.")
+    if start.folder.resolve() == out.resolve():
+        raise PeriroiError(f"{out} is the run to start from, and would be lost. Pass another --out.")
+    return start
 
 
 @contextmanager

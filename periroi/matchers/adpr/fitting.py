@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -32,19 +33,28 @@ class _Names:
     attributes: dict[str, list[str]]
 
 
-def fit(data: TrainingData) -> tuple[Weights, About]:
+class Start(NamedTuple):
+    """A trained network to start from, and the values of each of its attributes."""
+
+    model: ADPR
+    attributes: Mapping[str, list[str]]
+
+
+def fit(data: TrainingData, start: Start | None = None) -> tuple[Weights, About]:
     """Train, and return the weights with their graph, and all that describes them."""
     recipe = Recipe().changed(**{field.name: data.settings[field.name] for field in dataclasses.fields(Recipe)})
     seed = data.settings["seed"]
     names = _names(data, recipe)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        model = recipe.build(len(names.classes), {name: len(values) for name, values in names.attributes.items()})
+        model = _first_model(recipe, names, start)
 
     train = _samples(data.train, model, names, data)
     validation = _validation(data.val, _samples(data.val, model, names, data), data) if data.val else None
     data.folder.mkdir(exist_ok=True)
     model.to(choose_device(data.device))
+    if start:
+        adpr_model.centre_classes(model, train)
     checkpoint = data.folder / "checkpoint.safetensors"
     epochs = adpr_model.train(
         model, train, recipe, validation, seed=seed, checkpoint=checkpoint, progress=data.progress
@@ -55,6 +65,14 @@ def fit(data: TrainingData) -> tuple[Weights, About]:
     history = [StoredEpoch(*epoch, val_is_eer=epoch.kind != SOFT) for epoch in epochs]
     about = About(model.config, embedder.names, names.attributes, names.classes, history)
     return _weights_with_graph(embedder, data.train.crops.size), about
+
+
+def _first_model(recipe: Recipe, names: _Names, start: Start | None) -> ADPR:
+    attributes = {name: len(values) for name, values in names.attributes.items()}
+    if not start:
+        return recipe.build(len(names.classes), attributes)
+    same_values = [name for name, values in names.attributes.items() if start.attributes.get(name) == values]
+    return adpr_model.successor(start.model, recipe, len(names.classes), attributes, same_values)
 
 
 def _names(data: TrainingData, recipe: Recipe) -> _Names:

@@ -11,7 +11,7 @@ from periroi.compute.inference import onnx_session
 from periroi.errors import PeriroiError
 from periroi.io.images import Pixels
 from periroi.io.records import as_json
-from periroi.matchers.adpr.stored import GRAPH, About
+from periroi.matchers.adpr.stored import GRAPH, About, unpacked
 from periroi.matchers.interface import CLASS, Epoch, Features, Matcher, TrainingData, Weights
 from periroi.protocols.fusion import Scores
 
@@ -47,10 +47,17 @@ class Adpr(Matcher):
         weights, about = fit(data)
         return cls(weights, about, data.device)
 
+    def tuned(self, data: TrainingData) -> Self:
+        """Return a matcher that is trained further, from this one's weights."""
+        from periroi.matchers.adpr.fitting import Start, fit
+
+        weights, about = fit(data, Start(self.to_torch(), self._about.attributes))
+        return type(self)(weights, about, data.device)
+
     @classmethod
     def load(cls, weights: Weights, about: Mapping[str, Any], device: str) -> Self:
         try:
-            return cls(weights, msgspec.convert(about, About), device)
+            return cls(unpacked(weights), msgspec.convert(about, About), device)
         except msgspec.ValidationError as error:
             raise PeriroiError(f"The run's description of its network is damaged ({error}). Fit it again.") from None
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from adpr_model import RECIPES, Recipe
 from adpr_model.backbones import PRETRAINED, RANDOM
+from adpr_model.tuning import STRUCTURE
 from periroi.choices import check_choice
 from periroi.data.columns import ADDED, COPY_GROUP, FINGERPRINT
 from periroi.data.values import PERSONAL
@@ -23,6 +24,11 @@ Config = AnyPath | Mapping[str, Any] | None
 
 _BESIDE_THE_RECIPE = ("recipe", "attributes", "seed", "extent")
 _NOT_ATTRIBUTES = ("subject", "path", "source", "photo", "source_hash", FINGERPRINT, COPY_GROUP, *ADDED)
+# How the recipes of release 0.1.0 differ from today's. None is for a setting that it lacked.
+_RELEASED: dict[str, dict[str, Any]] = {
+    "default": {"width": None, "frames": None, "back_end": None},
+    "paper": {"batch_norm": False, "width": None, "frames": None, "back_end": None},
+}
 
 
 def read_config(config: Config) -> dict[str, Any]:
@@ -38,13 +44,20 @@ def read_config(config: Config) -> dict[str, Any]:
     return settings
 
 
-def complete_settings(chosen: Mapping[str, Any], world: World, columns: Sequence[str]) -> dict[str, Any]:
-    """Return every setting of a run, with the recipe's filled in. `columns` are the manifest's."""
-    name = chosen.get("recipe", "default")
+def complete_settings(
+    chosen: Mapping[str, Any], world: World, columns: Sequence[str], start: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return every setting of a run, with the recipe's filled in.
+
+    `columns` are the manifests', and `start` holds the settings of a run to start from.
+    """
+    name = chosen.get("recipe", start["recipe"] if start else "default")
     check_choice("recipe", name, [*RECIPES])
     recipe = RECIPES[name] if world.tests_strangers else RECIPES[name].for_closed_world(world.compares_sides)
 
     changes = {key: value for key, value in chosen.items() if key not in _BESIDE_THE_RECIPE}
+    if start:
+        recipe = _carrying_on(recipe, start, changes)
     hashes = {}
     if _names_a_file(changes.get("weights")):
         changes["weights"] = os.path.abspath(changes["weights"])
@@ -53,6 +66,21 @@ def complete_settings(chosen: Mapping[str, Any], world: World, columns: Sequence
 
     own = {"recipe": name, "seed": seed_of(chosen), "attributes": attributes_of(chosen.get("attributes"), columns)}
     return own | dataclasses.asdict(recipe.changed(**changes)) | hashes
+
+
+def released_settings(chosen: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `settings` that release 0.1.0 made of the same choices, so that its runs are left as they are."""
+    return {**settings} | {name: value for name, value in _RELEASED[settings["recipe"]].items() if name not in chosen}
+
+
+def _carrying_on(recipe: Recipe, start: Mapping[str, Any], changes: Mapping[str, Any]) -> Recipe:
+    """Return the recipe for the network of a run to start from, which no change may alter."""
+    known = {"width": RECIPES["paper"].width, **start}  # 0.1.0 had only that width.
+    tuning = recipe.for_tuning().changed(**{name: known[name] for name in STRUCTURE})
+    for name in (*STRUCTURE, "weights"):
+        if name in changes and (name == "weights" or tuning.changed(**{name: changes[name]}) != tuning):
+            raise PeriroiError(f"The run to start from decides the setting {name}. Leave it out, or leave out --from.")
+    return tuning
 
 
 def attributes_of(wanted: object, columns: Sequence[str]) -> list[str]:
