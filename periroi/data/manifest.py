@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from periroi.data.columns import REJECTED_COLUMNS
+from periroi.data.columns import ADDED, REJECTED_COLUMNS
 from periroi.data.values import LABEL_ALIASES, PERSONAL, SIDE_NAMES, clean_label
 from periroi.errors import PeriroiError
 from periroi.io.files import file_hash, relative
@@ -44,6 +44,12 @@ def read_manifest(path: Path, population: str | None = None) -> pl.DataFrame:
 
 def read_rejected(path: Path) -> pl.DataFrame:
     return read_table(path, set(REJECTED_COLUMNS).issubset, f"the columns {', '.join(REJECTED_COLUMNS)}")
+
+
+def check_column(rows: pl.DataFrame, column: str, asker: str) -> None:
+    if column not in rows.columns:
+        columns = rows.drop(ROW, *ADDED, strict=False).columns
+        raise PeriroiError(f"{asker} names no column. There are: {', '.join(columns)}.")
 
 
 def with_empty(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:

@@ -11,10 +11,10 @@ from periroi.data.crops import Crops
 from periroi.io.files import digest, replacing, stamp_of
 from periroi.io.outputs import Busy
 from periroi.matchers.feature_cache import open_feature_cache
-from periroi.matchers.interface import CLASS, Features, Matcher
+from periroi.matchers.interface import CLASS, EMBEDDING, Features, Matcher
 from periroi.protocols.fusion import Scores
 from periroi.protocols.trials import Trials
-from periroi.scoring.scorer import Scorer
+from periroi.scoring.scorer import Scorer, template_means
 
 _BATCH = 64
 
@@ -66,16 +66,23 @@ def scorer_of(matcher: Matcher, probes: Features, references: Features | None = 
 
 
 def prepare_trials(matcher: Matcher, crops: Crops, trials: Trials, workers: int | None) -> tuple[Scorer, Features]:
-    """Extract all that some trials compare. Return their scorer, and the probes' features."""
+    """Extract all that some trials compare. Return their scorer, and the features of all but a closed world's train."""
     enrolled = len(trials.enrolled_classes)
     if not enrolled:
-        probes = extract(matcher, crops, workers)
-        return scorer_of(matcher, probes), probes
+        features = extract(matcher, crops, workers)
+        return scorer_of(matcher, features, _enrolled(features, trials)), features
     names, numbers = np.unique(np.array(trials.enrolled_classes, object), return_inverse=True)
     references = extract(matcher, crops[:enrolled], workers) | {CLASS: numbers}
     classifier = matcher.for_classes(names.tolist())
     probes = extract(classifier, crops[enrolled:], workers)
     return scorer_of(classifier, probes, references, first_probe=enrolled), probes
+
+
+def _enrolled(features: Features, trials: Trials) -> Features | None:
+    """Return the references' features where they differ from the probes': a template's embedding is its mean."""
+    if EMBEDDING not in features or not trials.averages_templates:
+        return None
+    return features | {EMBEDDING: template_means(features[EMBEDDING], trials.template)}
 
 
 def _batches(matcher: Matcher, crops: Crops, workers: int | None) -> Iterator[Features]:

@@ -19,24 +19,26 @@ from periroi.protocols.trials import (
     SAME_SIDE,
     TILE,
     Templates,
-    Tile,
     Trials,
     any_row,
     by_photo,
-    in_parts,
     side_columns,
+    tiles_between,
 )
-from periroi.protocols.world import WHEN, Draw, Fault, Splits, World, checked_draw, keys_by_split
+from periroi.protocols.world import WHEN, Fault, Splits, World, keys_by_split
 
 _ANY_SIDE = tuple(itertools.product(COLUMNS, COLUMNS))
 
 
 class ClosedWorld(World):
     name = "closed"
-    pair_rule = "each probe against each class of train"
     tests_strangers = False
     least_photographs = 2
     frgc_filters: ClassVar[Mapping[str, tuple[str, ...]]] = {"season=Spring2004": WHEN}
+
+    @property
+    def pair_rule(self) -> str:
+        return "each probe against each class of train"
 
     @property
     def compares_sides(self) -> bool:
@@ -50,12 +52,16 @@ class ClosedWorld(World):
         train, _, test = settings.split
         if not (train and test and sum(settings.split) > 99.99):
             raise PeriroiError("A closed world's split needs train and test, and adds up to 100, such as 70/10/20.")
+        if settings.folds:
+            raise PeriroiError("--folds tests unseen people. In the closed world, pass --repeats.")
 
-    def draw(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Draw:
-        parts = keys_by_split(keys, split_photographs(keys, settings, repeat))
+    def split(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Splits:
+        return keys_by_split(keys, split_photographs(keys, settings, repeat))
+
+    def count_pairs(self, rows: pl.DataFrame, parts: Splits, seed: int) -> dict[str, PairCounts]:
         other_classes = max(0, parts["train"].n_unique(_class_keys(self.classes)) - 1)
         pairs = {split: PairCounts(part.height, part.height * other_classes) for split, part in parts.items()}
-        return checked_draw(parts, pairs | {"train": PairCounts(0, 0)}, settings)
+        return pairs | {"train": PairCounts(0, 0)}
 
     def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
         if "train" not in splits:
@@ -80,7 +86,7 @@ def closed_trials(rows: pl.DataFrame, enrolled: int, classes: str, tile: int = T
     # A class's template goes by its first enrolled row. A probe is a sample of no template but its own.
     _, firsts, of_row = np.unique(class_number[:enrolled], return_index=True, return_inverse=True)
     template = np.r_[firsts[of_row], enrolled : rows.height]
-    templates = Templates(template)
+    templates = Templates(template, "best")
 
     # Lay the templates out by person. One of both eyes stands in every column, and so meets every probe once.
     by_person = np.full((person.max() + 1, len(COLUMNS)), ABSENT)
@@ -95,13 +101,10 @@ def closed_trials(rows: pl.DataFrame, enrolled: int, classes: str, tile: int = T
         same_class = class_number[probes, None] == class_number[references]
         return same_class, ~same_class
 
-    tiles = []
-    for probes in in_parts(by_photo(keys.slice(enrolled)), tile):
-        for references in in_parts(by_person, tile):
-            has_genuine = bool(np.isin(person[any_row(probes)], person[any_row(references)]).any())
-            tiles.append(Tile(probes, references, rule, has_genuine, sides, templates))
+    tiles = tiles_between(by_photo(keys.slice(enrolled)), by_person, rule, person, tile, sides, templates)
     gallery = np.isin(np.arange(rows.height), firsts)
-    return Trials(tiles, person, template, gallery, class_names(rows.head(enrolled), classes).to_list())
+    is_probe = np.arange(rows.height) >= enrolled
+    return Trials(tiles, person, template, gallery, is_probe, class_names(rows.head(enrolled), classes).to_list())
 
 
 def _class_keys(classes: str) -> list[str]:

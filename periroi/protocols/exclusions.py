@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,7 +63,7 @@ def read_exclusion(text: str, manifests: Path, base: Path = Path()) -> Exclusion
     return Exclusion(text, named_only([name.strip() for name in text.split(",")]), [])
 
 
-def apply_exclusions(name: str, rows: pl.DataFrame, exclusions: list[Exclusion], manifests: Path) -> pl.DataFrame:
+def apply_exclusions(name: str, rows: pl.DataFrame, exclusions: Sequence[Exclusion], manifests: Path) -> pl.DataFrame:
     """Return the people who must stay out. Each exclusion must fit somebody, and enough must remain."""
     everybody = people(rows)
     named = [_excluded_people(rows, exclusion, manifests) for exclusion in exclusions]
@@ -106,7 +107,9 @@ def unknown_ids(rows: pl.DataFrame, exclusions: list[Exclusion]) -> list[str]:
     return sorted(set(people(listed)["subject"]) - set(found["subject"]))
 
 
-def _check_enough_remain(name: str, total: int, remaining: int, exclusions: list[Exclusion], manifests: Path) -> None:
+def _check_enough_remain(
+    name: str, total: int, remaining: int, exclusions: Sequence[Exclusion], manifests: Path
+) -> None:
     """Refuse exclusions that leave under a tenth of the people."""
     if remaining * 10 >= total:
         return

@@ -2,13 +2,15 @@
 
 import operator
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
+from periroi.data.manifest import check_column
 from periroi.data.values import clean_label
 from periroi.errors import PeriroiError
-from periroi.io.tables import ROW, as_numbers, column_name
+from periroi.io.tables import as_numbers, column_name
 from periroi.wording import some
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -30,17 +32,18 @@ def parse_filter(text: str) -> Filter:
     return Filter(column_name(match[1]), match[2].replace("==", "="), match[3].strip())
 
 
-def passing(rows: pl.DataFrame, rule: Filter) -> pl.Series:
-    """Return which rows pass. A column or a value that the manifest lacks is an error, as it is likely a typo."""
-    if rule.column not in rows.columns:
-        raise PeriroiError(f"The filter {rule} names no column. There are: {', '.join(rows.drop(ROW).columns)}.")
-    column = rows[rule.column]
-    values = column.unique().sort()
-    passed = _ordered(values, rule) if rule.comparison in _ORDERS else _listed(values, rule)
-    return column.is_in(passed.implode())
+def passing_all(rows: pl.DataFrame, rules: Sequence[str], strict: bool = True) -> pl.Series:
+    """Return which rows pass every filter. If `strict`, a value that no row has is an error, as it is likely a typo."""
+    passed = pl.repeat(True, rows.height, eager=True)
+    for rule in map(parse_filter, rules):
+        check_column(rows, rule.column, f"The filter {rule}")
+        values = rows[rule.column].unique().sort()
+        kept = _ordered(values, rule) if rule.comparison in _ORDERS else _listed(values, rule, strict)
+        passed &= rows[rule.column].is_in(kept.implode())
+    return passed
 
 
-def _listed(values: pl.Series, rule: Filter) -> pl.Series:
+def _listed(values: pl.Series, rule: Filter, strict: bool) -> pl.Series:
     found = pl.repeat(False, len(values), eager=True)
     for wanted in [rule.value] if rule.value in values else map(str.strip, rule.value.split(",")):
         if rule.column == "subject":
@@ -49,7 +52,7 @@ def _listed(values: pl.Series, rule: Filter) -> pl.Series:
             equal = values.str.to_lowercase() == clean_label(rule.column, wanted).lower()
             if _NUMBER.fullmatch(wanted):
                 equal |= (as_numbers(values) == float(wanted)).fill_null(False)
-        if not equal.any():
+        if strict and not equal.any():
             raise PeriroiError(f"No row has {rule.column}={wanted}. Its values are: {some([*map(repr, values)], 12)}.")
         found |= equal
     return values.filter(found if rule.comparison == "=" else ~found)

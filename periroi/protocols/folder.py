@@ -71,7 +71,7 @@ def read_record(folder: Path) -> ProtocolRecord | None:
 def world_of(folder: Path, given: str | None = None, pairs: pl.DataFrame | None = None) -> World:
     """A protocol without protocol.json is open, unless its world is `given` or is its folder's name."""
     if record := read_record(folder):
-        return world_named(record.world, record.settings.classes, pairs)
+        return world_named(record.world, record.settings.classes, pairs, record.settings.conditions)
     return world_named(given or (folder.name if folder.name in WORLDS else "open"), pairs=pairs)
 
 

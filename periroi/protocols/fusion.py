@@ -1,15 +1,21 @@
 """The one step that makes one score of several: of a template's samples, and of a photo's two eyes."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 
 Scores = dict[str, np.ndarray]  # An array for each of a matcher's scores, by name. Higher is more alike.
+SampleFusion = Literal["best", "mean"]
 
 
-def fuse_samples(scores: Mapping[str, np.ndarray], starts: np.ndarray) -> Scores:
-    """A template scores as its best sample does. Each template's columns begin at one of `starts`."""
-    return {name: np.maximum.reduceat(matrix, starts, axis=1) for name, matrix in scores.items()}
+def fuse_samples(scores: Mapping[str, np.ndarray], sizes: np.ndarray, rule: SampleFusion) -> Scores:
+    """A template scores as its "best" sample does, or as their "mean". Its samples are the next `sizes` columns."""
+    starts = sizes.cumsum() - sizes
+    if rule == "best":
+        return {name: np.maximum.reduceat(matrix, starts, axis=1) for name, matrix in scores.items()}
+    divisors = sizes.astype(np.float32)
+    return {name: np.add.reduceat(matrix, starts, axis=1) / divisors for name, matrix in scores.items()}
 
 
 def fuse_eyes(right: Mapping[str, np.ndarray], left: Mapping[str, np.ndarray]) -> Scores:

@@ -8,13 +8,13 @@ import polars as pl
 
 from periroi.data.keys import from_zero, keys_of, possible_people
 from periroi.errors import PeriroiError
-from periroi.protocols.open_split import split_people
+from periroi.protocols.open_split import split_for_fitting
 from periroi.protocols.open_world import OpenWorld
 from periroi.protocols.pair_lists import PAIRS
-from periroi.protocols.pairs import PairCounts, count_open_pairs
+from periroi.protocols.pairs import PairCounts
 from periroi.protocols.settings import SPLITS, ProtocolSettings
 from periroi.protocols.trials import ABSENT, Tile, Trials, any_row, by_photo, in_parts
-from periroi.protocols.world import Draw, Splits, checked_draw, keys_by_split
+from periroi.protocols.world import Splits, keys_by_split
 
 _TILE = 16  # A tile is scored as a matrix, of which only the diagonal counts.
 _LEAST_TO_FIT = 4  # People: two each for train and val.
@@ -26,9 +26,11 @@ class ListedWorld(OpenWorld):
 
     pairs: pl.DataFrame
 
-    pair_rule = "the photos of each row of pairs.csv, same side"
+    @property
+    def pair_rule(self) -> str:
+        return "the photos of each row of pairs.csv, same side"
 
-    def draw(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Draw:
+    def split(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Splits:
         listed = pl.concat([_ends(self.pairs, "a"), _ends(self.pairs, "b")])
         names = rows.select("subject", "photo")[keys["row"]].with_columns(row=keys["row"])
         listed_rows = names.join(listed, ["subject", "photo"], "semi")["row"]
@@ -40,12 +42,12 @@ class ListedWorld(OpenWorld):
 
         keys = keys.with_columns(unit=possible_people(keys), named=names["subject"].is_in(listed["subject"].implode()))
         parts = _split_unnamed(keys.filter(~pl.col("named").any().over("unit")), settings, repeat)
-        pairs = {split: count_open_pairs(part) for split, part in parts.items()}
+        return parts | {"test": keys.filter(pl.col("row").is_in(listed_rows.implode()))}
 
-        parts["test"] = keys.filter(pl.col("row").is_in(listed_rows.implode()))
+    def count_pairs(self, rows: pl.DataFrame, parts: Splits, seed: int) -> dict[str, PairCounts]:
         is_genuine = self.pairs.filter("usable")["genuine"]
-        pairs["test"] = PairCounts(int(is_genuine.sum()), int((~is_genuine).sum()))
-        return checked_draw(parts, pairs, settings)
+        listed = PairCounts(int(is_genuine.sum()), int((~is_genuine).sum()))
+        return super().count_pairs(rows, parts, seed) | {"test": listed}
 
     def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
         if split == "test":
@@ -81,7 +83,8 @@ def listed_trials(rows: pl.DataFrame, pairs: pl.DataFrame) -> Trials:
             yield Tile(some_probes, their_references, rule, has_genuine=True, fold=int(fold["fold"][0]))
 
     tiles = [tile for fold in pairs.filter("usable").partition_by("fold") for tile in tiles_of(fold)]
-    return Trials(tiles, person, template=np.arange(rows.height), gallery=np.zeros(rows.height, bool))
+    nobody = np.zeros(rows.height, bool)
+    return Trials(tiles, person, template=np.arange(rows.height), gallery=nobody, is_probe=~nobody)
 
 
 def _ends(pairs: pl.DataFrame, end: str) -> pl.DataFrame:
@@ -90,8 +93,6 @@ def _ends(pairs: pl.DataFrame, end: str) -> pl.DataFrame:
 
 
 def _split_unnamed(keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> dict[str, pl.DataFrame]:
-    train, val, _ = settings.split
-    if not train + val or keys["unit"].n_unique() < _LEAST_TO_FIT:
+    if keys["unit"].n_unique() < _LEAST_TO_FIT:
         return dict.fromkeys(SPLITS, keys.clear())
-    shares = 100 * train / (train + val), 100 * val / (train + val), 0
-    return keys_by_split(keys, split_people(keys, shares, settings.seed, repeat))
+    return keys_by_split(keys, split_for_fitting(keys, settings.split, settings.seed, repeat))

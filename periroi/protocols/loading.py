@@ -1,11 +1,13 @@
 """A protocol, loaded for fitting and testing."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
+from periroi.data.columns import FILE
 from periroi.data.dataset import DataSet, with_crop_hashes
 from periroi.data.folder import all_manifests
 from periroi.data.origins import with_files
@@ -55,6 +57,10 @@ class Protocol:
 
     def data(self, rows: pl.DataFrame) -> DataSet:
         return DataSet(rows, self.dataset, self.photos)
+
+    def manifest_paths(self, rows: pl.DataFrame) -> pl.Series:
+        """Return each crop's path from the data set's folder, which is how its manifest has it."""
+        return pl.Series("path", [Path(os.path.relpath(file, self.dataset)).as_posix() for file in rows[FILE]])
 
     def trials(self, splits: Splits, split: str) -> tuple[DataSet, Trials]:
         """Return the rows that a split's trials number, and those trials."""

@@ -10,19 +10,17 @@ import polars as pl
 from periroi.data.identity import PERSON, same_people
 from periroi.data.keys import from_zero, keys_of, random_keys, sample_people
 from periroi.errors import PeriroiError
-from periroi.protocols.open_split import split_people
-from periroi.protocols.pairs import count_open_pairs, with_occasion
+from periroi.protocols.open_split import split_for_fitting, split_people
+from periroi.protocols.pairs import PairCounts, count_open_pairs, with_occasion
 from periroi.protocols.settings import ProtocolSettings, Shares
 from periroi.protocols.trials import ABSENT, LEFT, RIGHT, TILE, Tile, Trials, any_row, by_photo, in_parts
 from periroi.protocols.world import (
     MAX_GENUINE,
     WHEN,
-    Draw,
     Fault,
     Splits,
     World,
     check_size,
-    checked_draw,
     keys_by_split,
 )
 
@@ -32,7 +30,6 @@ _MOST_OF_ONE = _MOST_FOR_VAL // 10  # Crops of one person, where even ten people
 
 class OpenWorld(World):
     name = "open"
-    pair_rule = "same side, different photographs; genuine pairs cross sessions where the person has several"
     tests_strangers = True
     least_photographs = 1
     layout_shares: ClassVar[Mapping[str, Shares]] = {"ubipr": (60, 10, 30), "ubiris": (0, 0, 100), "frgc": (0, 0, 100)}
@@ -41,6 +38,10 @@ class OpenWorld(World):
         "day<=2002-317": WHEN,
         "side=right": ("side",),
     }
+
+    @property
+    def pair_rule(self) -> str:
+        return "same side, different photographs; genuine pairs cross sessions where the person has several"
 
     @property
     def compares_sides(self) -> bool:
@@ -54,9 +55,20 @@ class OpenWorld(World):
         if settings.by_session:
             raise PeriroiError("The open world splits by person. --by-session needs --world closed.")
 
-    def draw(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Draw:
-        parts = keys_by_split(keys, split_people(keys, settings.split, settings.seed, repeat))
-        return checked_draw(parts, {split: count_open_pairs(part) for split, part in parts.items()}, settings)
+    def split(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Splits:
+        if not settings.folds:
+            return keys_by_split(keys, split_people(keys, settings.split, settings.seed, repeat))
+        others = keys.filter(pl.col("fold") != repeat)
+        fitted = keys_by_split(others, split_for_fitting(others, settings.split, settings.seed, repeat))
+        return fitted | {"test": keys.filter(fold=repeat)}
+
+    def count_pairs(self, rows: pl.DataFrame, parts: Splits, seed: int) -> dict[str, PairCounts]:
+        scored = {split: self.count_open_pairs(rows, parts[split], seed) for split in ("val", "test")}
+        return {"train": count_open_pairs(parts["train"]), **scored}
+
+    def count_open_pairs(self, rows: pl.DataFrame, keys: pl.DataFrame, seed: int) -> PairCounts:
+        """Count the pairs among those of `rows` that have `keys`."""
+        return count_open_pairs(keys)
 
     def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
         return splits[split], open_trials(splits[split], seed)
@@ -65,7 +77,7 @@ class OpenWorld(World):
         sample = val[sample_people(val, seed, _MOST_FOR_VAL)]
         if count_open_pairs(keys_of(sample)).genuine > MAX_GENUINE:
             sample = _thinned(sample, seed)
-        if _lacking_pairs(sample):
+        if self._lacking_pairs(sample):
             raise PeriroiError(
                 "The val split lacks genuine or impostor pairs, so it can set no threshold. "
                 "Add people with two photographs to it, or remove it."
@@ -82,7 +94,11 @@ class OpenWorld(World):
     def gaps(self, splits: Splits) -> Iterator[Fault]:
         if "test" in splits and splits["test"].height:
             message = "Kinds of pair that test lacks; add photos or people"
-            yield Fault("no_pairs", message, _lacking_pairs(splits["test"]))
+            yield Fault("no_pairs", message, self._lacking_pairs(splits["test"]))
+
+    def _lacking_pairs(self, rows: pl.DataFrame) -> list[str]:
+        pairs = self.count_open_pairs(rows, keys_of(rows), seed=0)
+        return [kind for kind, number in pairs._asdict().items() if not number]
 
 
 def open_trials(rows: pl.DataFrame, seed: int, tile: int = TILE) -> Trials:
@@ -107,7 +123,7 @@ def open_trials(rows: pl.DataFrame, seed: int, tile: int = TILE) -> Trials:
         first_person = person[any_row(later[:1])].item()
         tiles.append(Tile(earlier, later, rule, has_genuine=last_person >= first_person))
     gallery = _draw_gallery(keys, photos, position, seed)
-    return Trials(tiles, person, template=np.arange(len(person)), gallery=gallery)
+    return Trials(tiles, person, template=np.arange(len(person)), gallery=gallery, is_probe=np.ones(len(person), bool))
 
 
 def _positions(photos: np.ndarray) -> np.ndarray:
@@ -130,7 +146,3 @@ def _thinned(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Keep a random `_MOST_OF_ONE` of each person's rows."""
     keys = rows.select(PERSON).with_columns(order=random_keys(rows.height, seed))
     return rows.filter(keys.select(pl.col("order").rank("ordinal").over(PERSON) <= _MOST_OF_ONE).to_series())
-
-
-def _lacking_pairs(rows: pl.DataFrame) -> list[str]:
-    return [kind for kind, number in count_open_pairs(keys_of(rows))._asdict().items() if not number]

@@ -20,7 +20,8 @@ def with_occasion(keys: pl.DataFrame) -> pl.DataFrame:
 
 def count_open_pairs(keys: pl.DataFrame) -> PairCounts:
     """Count by inclusion and exclusion, from the pairs of one side that share some keys."""
-    keys = with_occasion(keys)
+    if "occasion" not in keys.columns:
+        keys = with_occasion(keys)
 
     def sharing(*columns: str) -> int:
         sizes = keys.group_by("side", *columns).len()["len"].cast(pl.Int64)

@@ -1,28 +1,28 @@
 """From a manifest to train, val and test manifests that cannot leak."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
+import msgspec
 
 from periroi.choices import MANIFESTS
 from periroi.data.folder import CROPS, find_manifest, layout_of
 from periroi.data.identity import people
-from periroi.data.keys import keys_of
 from periroi.errors import PeriroiError, reporting_io
-from periroi.io.files import AnyPath, file_hash, relative
-from periroi.io.outputs import claim, locked
-from periroi.io.records import versions_of
-from periroi.protocols import folder as on_disk
-from periroi.protocols.earlier import with_earlier
-from periroi.protocols.exclusions import Exclusion, apply_exclusions, read_exclusion, unknown_ids
-from periroi.protocols.pair_lists import read_pair_list, resolve_pairs
-from periroi.protocols.selection import choose, labelled_rows
-from periroi.protocols.settings import SPLITS, ProtocolSettings, parse_shares
+from periroi.io.files import AnyPath, relative, replacing
+from periroi.io.outputs import locked
+from periroi.io.tables import column_name, write_table
+from periroi.protocols import folder as on_disk, listing
+from periroi.protocols.exclusions import Exclusion, read_exclusion, unknown_ids
+from periroi.protocols.filters import parse_filter
+from periroi.protocols.loading import load_protocol
+from periroi.protocols.making import Making
+from periroi.protocols.settings import MAX_REPEATS, SPLITS, ProtocolSettings, parse_shares
+from periroi.protocols.sharing import Rebuilt, is_shared, read_shared, shared_table
 from periroi.protocols.staleness import refuse_stale
-from periroi.protocols.world import Draw, SplitCounts, World
+from periroi.protocols.world import SplitCounts
 from periroi.protocols.worlds import world_named
 
 
@@ -32,7 +32,8 @@ class ProtocolSummary:
 
     `splits` describes the first repeat. `excluded` and `remaining` count the manifest's people, and
     `left_out` counts rows by reason. `unusable_pairs` are listed pairs that lack a crop, and
-    `unknown_ids` are ids to exclude that fit nobody.
+    `unknown_ids` are ids to exclude that fit nobody. With `folds`, each repeat is one. `rebuilt` says how a
+    shared protocol was rebuilt. `shared` and `pair_listing` are the further files that were asked for.
     """
 
     name: str
@@ -47,6 +48,11 @@ class ProtocolSummary:
     unknown_ids: list[str]
     left_out: dict[str, int]
     unusable_pairs: int
+    pair_rule: str
+    folds: bool
+    rebuilt: Rebuilt | None
+    shared: Path | None
+    pair_listing: Path | None
 
 
 def protocol(
@@ -65,9 +71,20 @@ def protocol(
     all_photos: bool = False,
     exclude: AnyPath | Sequence[AnyPath] = (),
     pairs: AnyPath | None = None,
+    enrol: str | Sequence[str] = (),
+    probe: str | Sequence[str] = (),
+    templates: int | None = None,
+    matrix: str | None = None,
+    folds: int | None = None,
+    from_: AnyPath | None = None,
+    share: AnyPath | None = None,
+    list_pairs: AnyPath | None = None,
     force: bool = False,
 ) -> ProtocolSummary:
     """Split a data set into train, val and test, and write the protocol. A rerun keeps everybody in their split.
+
+    With `share` or `list_pairs` and no other settings, a protocol that is already there keeps its own.
+    `name` may then be the protocol's.
 
     Args:
         name: The data set's name, its folder or a manifest.
@@ -84,6 +101,14 @@ def protocol(
         all_photos: For FRGC, use every photo and both eyes, not the ADPR paper's subset.
         exclude: People to keep out: files, ids, NAME:train, NAME:val, NAME:test, NAME:all or NAME-subjects.
         pairs: A list of pairs to test on, in the form of LFW's pairs.txt.
+        enrol: Filters for the references of val and test, such as "camera=a". By default, the rows that are no probes.
+        probe: Filters for their probes. By default, the rows that are not enrolled.
+        templates: Enrol up to this many photographs of each person, as one template for each eye.
+        matrix: A column, such as "distance", each of whose values is also tested against each.
+        folds: Write this many repeats, which together test everybody once.
+        from_: Rebuild the protocol that this file shares.
+        share: Also write this file, from which another holder of the photos can rebuild the protocol.
+        list_pairs: Also write this file of the pairs of val and test, for an outside matcher to score.
         force: Draw the splits afresh, even of a protocol that was edited or made with other settings.
 
     Raises:
@@ -91,76 +116,111 @@ def protocol(
     """
     manifests = Path(manifests)
     kind = world_named(world, classes)
+    _check_counts(templates, folds, repeats)
+    shaping = split, seed, min_images, by_session, where, all_photos, exclude, enrol, probe, templates, matrix, folds
+    has_settings = any(shaping) or repeats > 1 or classes != "eye"
     with reporting_io():
+        if (share or list_pairs) and (named := _protocol_named(name, manifests)):
+            name, out = named
         manifest = find_manifest(name, manifests)
-        layout = "" if pairs else layout_of(manifest)
-        folder = _folder(manifest.parent, out or ("pairs" if pairs else world))
-        exclusions = _read_exclusions(_listed(exclude), manifests, folder)
-        settings = ProtocolSettings(
-            world=world,
-            split=kind.default_shares(layout) if split is None else parse_shares(split),
-            seed=seed,
-            repeats=repeats,
-            classes=classes,
-            min_images=kind.least_photographs if min_images is None else min_images,
-            by_session=by_session,
-            where=kind.filters(_listed(where), "" if all_photos else layout),
-            exclude=[exclusion.portable(folder) for exclusion in exclusions],
-            pairs=relative(Path(pairs), folder) if pairs else None,
-        )
-        kind.check_settings(settings)
+        shared = _shared_settings(Path(from_), has_settings, bool(pairs)) if from_ else None
+        folder = _folder(manifest.parent, out or ("pairs" if pairs else shared.world if shared else world))
+        pairs_file = relative(Path(pairs), folder) if pairs else None
+        only_exports = (share or list_pairs) and not (has_settings or pairs or force)
 
-        with locked(folder):
-            chosen = on_disk.chosen_settings(relative(manifest, folder), settings)
-            claim(folder, on_disk.existing_protocol(folder), chosen, force=force)
-
-            # Choose the rows.
-            manifest_hash = file_hash(manifest)
-            rows = labelled_rows(manifest, manifests)
-            excluded = apply_exclusions(str(name), rows, exclusions, manifests)
-            keys, left_out = choose(rows, keys_of(rows), excluded, settings, kind)
-
-            # Split them.
-            if pairs:
-                listed = resolve_pairs(read_pair_list(Path(pairs)), rows[keys["row"]], Path(pairs))
-                kind = world_named(world, classes, listed)
-            earlier = (splits for _, splits in (() if force else on_disk.read_repeats(folder)))
-            draws = [
-                kind.draw(rows, with_earlier(keys, rows, next(earlier, {}), kind.tests_strangers), settings, repeat)
-                for repeat in range(repeats)
-            ]
-            if unused := keys.height - sum(counts.eyes for counts in draws[0].counts.values()):
-                left_out["unused"] = unused
-
-            record = on_disk.ProtocolRecord(
+        if from_ and shared:
+            exclusions = []
+            settings = msgspec.structs.replace(shared, shared=relative(Path(from_), folder), pairs=pairs_file)
+        elif only_exports and (record := on_disk.read_record(folder)):
+            exclusions = [read_exclusion(text, manifests, folder) for text in record.settings.exclude]
+            settings = record.settings
+        else:
+            exclusions = _read_exclusions(_listed(exclude), manifests, folder)
+            layout = "" if pairs else layout_of(manifest)
+            settings = ProtocolSettings(
                 world=world,
+                split=kind.default_shares("" if folds else layout) if split is None else parse_shares(split),
                 seed=seed,
-                pair_rule=kind.pair_rule,
-                manifest=relative(manifest, folder),
-                manifest_hash=manifest_hash,
-                manifests=relative(manifests, folder),
-                settings=settings,
-                exclusions={exclusion.portable(folder): exclusion.fingerprint() for exclusion in exclusions},
-                excluded=[on_disk.Person(*person) for person in excluded.iter_rows()],
-                left_out=left_out,
-                versions=versions_of("numpy", "polars"),
+                repeats=folds or repeats,
+                classes=classes,
+                min_images=kind.least_photographs if min_images is None else min_images,
+                by_session=by_session,
+                where=kind.filters(_listed(where), "" if all_photos else layout),
+                exclude=[exclusion.portable(folder) for exclusion in exclusions],
+                pairs=pairs_file,
+                enrol=[str(parse_filter(rule)) for rule in _listed(enrol)],
+                probe=[str(parse_filter(rule)) for rule in _listed(probe)],
+                templates=templates or 0,
+                matrix=column_name(matrix or ""),
+                folds=bool(folds),
             )
-            on_disk.write_protocol(folder, _tables(rows, draws, kind), manifest.parent, record)
+            kind.check_settings(settings)
+
+        if share:
+            _claim_export(Path(share), is_shared)
+        if list_pairs:
+            _claim_export(Path(list_pairs), listing.is_pair_listing)
+        with locked(folder):
+            made = Making(str(name), manifest, manifests, folder, settings, exclusions).run(force)
+        if share:
+            with replacing(Path(share)) as partial:
+                write_table(shared_table(made.rows, made.draws, settings), partial)
+        if list_pairs:
+            listing.list_pairs(load_protocol(folder, manifests, None, ()), Path(list_pairs))
 
     return ProtocolSummary(
         name=str(name),
         folder=folder,
-        world=world,
-        seed=seed,
-        repeats=repeats,
+        world=settings.world,
+        seed=settings.seed,
+        repeats=settings.repeats,
         filters=settings.where,
-        splits=draws[0].counts,
-        excluded=excluded.height,
-        remaining=people(rows).height - excluded.height,
-        unknown_ids=unknown_ids(rows, exclusions),
-        left_out=left_out,
-        unusable_pairs=kind.unusable_pairs() or 0,
+        splits=made.draws[0].counts,
+        excluded=made.excluded.height,
+        remaining=people(made.rows).height - made.excluded.height,
+        unknown_ids=unknown_ids(made.rows, exclusions),
+        left_out=made.left_out,
+        unusable_pairs=made.world.unusable_pairs() or 0,
+        pair_rule=made.world.pair_rule,
+        folds=settings.folds,
+        rebuilt=made.rebuilt,
+        shared=Path(share) if share else None,
+        pair_listing=Path(list_pairs) if list_pairs else None,
     )
+
+
+def _protocol_named(name: AnyPath, manifests: Path) -> tuple[Path, Path] | None:
+    """Return the manifest and the folder of a protocol that is given by its folder, or as NAME/PROTOCOL."""
+    for folder in Path(name), manifests / name:
+        if record := on_disk.read_record(folder):
+            return record.manifest_path(folder), Path(os.path.abspath(folder) if folder.name == str(folder) else folder)
+    return None
+
+
+def _check_counts(templates: int | None, folds: int | None, repeats: int) -> None:
+    if templates is not None and templates < 1:
+        raise PeriroiError(f"--templates must be 1 or more, not {templates}.")
+    if folds is not None and not 2 <= folds <= MAX_REPEATS:
+        raise PeriroiError(f"--folds must be 2 to {MAX_REPEATS}, not {folds}.")
+    if folds and repeats != 1:
+        raise PeriroiError("Each fold is a repeat. Pass --folds or --repeats, not both.")
+
+
+def _shared_settings(file: Path, has_settings: bool, has_pairs: bool) -> ProtocolSettings:
+    if has_settings:
+        raise PeriroiError(f"{file} holds all the protocol's settings. With --from, leave out the others.")
+    settings = read_shared(file).about.settings
+    if bool(settings.pairs) != has_pairs:
+        remedy = "Pass the same list with --pairs" if settings.pairs else "Leave out --pairs"
+        raise PeriroiError(f"{file} was made {'with' if settings.pairs else 'without'} a pair list. {remedy}.")
+    return settings
+
+
+def _claim_export(file: Path, is_own: Callable[[Path], bool]) -> None:
+    """--force would also draw the splits afresh, so it is never the remedy for these files."""
+    if file.exists() and not is_own(file):
+        raise PeriroiError(f"{file} exists, and holds something else. Remove it, or give another name.")
+    file.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _folder(dataset: Path, out: AnyPath) -> Path:
@@ -184,12 +244,3 @@ def _read_exclusions(texts: list[str], manifests: Path, folder: Path) -> list[Ex
             if file.stem in SPLITS:
                 refuse_stale(file.parent.parent if file.parent.match("repeat-*") else file.parent)
     return exclusions
-
-
-def _tables(rows: pl.DataFrame, draws: list[Draw], world: World) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Yield each file's name and its rows, one at a time."""
-    for number, draw in enumerate(draws, 1):
-        place = f"repeat-{number}/" if len(draws) > 1 else ""
-        for split, members in draw.members.items():
-            yield f"{place}{split}.csv", rows[members]
-    yield from world.tables().items()

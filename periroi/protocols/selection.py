@@ -10,7 +10,7 @@ from periroi.data.identity import PERSON, label_conflicts
 from periroi.data.manifest import filled, read_manifest
 from periroi.data.origins import read_traced
 from periroi.errors import PeriroiError
-from periroi.protocols.filters import parse_filter, passing
+from periroi.protocols.filters import passing_all
 from periroi.protocols.settings import ProtocolSettings
 from periroi.protocols.world import World
 from periroi.wording import some
@@ -53,8 +53,7 @@ def choose(
     gone = rows.select(PERSON).with_row_index().join(excluded, PERSON, "semi")["index"]
     keys = keep("excluded", ~keys["row"].is_in(gone.cast(pl.Int64).implode()))
     if settings.where:
-        passed = pl.select(pl.all_horizontal(passing(rows, parse_filter(rule)) for rule in settings.where)).to_series()
-        keys = keep("filtered", passed.gather(keys["row"]))
+        keys = keep("filtered", passing_all(rows, settings.where).gather(keys["row"]))
     if settings.by_session:
         keys = keep("unknown_session", keys["session"] > 0)
     if settings.min_images > 1:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,8 +16,30 @@ MAX_REPEATS = 100
 Shares = tuple[float, float, float]  # Percentages for train, val and test.
 
 
+class Conditions(NamedTuple):
+    """What shapes an open test, beyond its people.
+
+    Attributes:
+        enrol: The filters that references pass.
+        probe: The filters that probes pass.
+        templates: The photographs in a template, or 0 where each eye is a reference of its own.
+        matrix: The column whose values are tested against each other, if any.
+    """
+
+    enrol: tuple[str, ...] = ()
+    probe: tuple[str, ...] = ()
+    templates: int = 0
+    matrix: str = ""
+
+
+NO_CONDITIONS = Conditions()
+
+
 class ProtocolSettings(msgspec.Struct, frozen=True, kw_only=True):
-    """Everything that shapes a protocol, with the defaults filled in. Files go by their path from its folder."""
+    """Everything that shapes a protocol, with the defaults filled in. Files go by their path from its folder.
+
+    With `folds`, each of the `repeats` is a fold. `shared` is the file that the splits were rebuilt from.
+    """
 
     world: str
     split: Shares
@@ -28,11 +51,25 @@ class ProtocolSettings(msgspec.Struct, frozen=True, kw_only=True):
     where: list[str]
     exclude: list[str]
     pairs: str | None
+    enrol: list[str] = []
+    probe: list[str] = []
+    templates: int = 0
+    matrix: str = ""
+    folds: bool = False
+    shared: str | None = None
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(tuple(self.enrol), tuple(self.probe), self.templates, self.matrix)
 
     def __post_init__(self) -> None:
         check_choice("classes", self.classes, CLASSES)
         if self.seed < 0 or self.min_images < 1 or not 1 <= self.repeats <= MAX_REPEATS:
             raise PeriroiError(f"The seed must be 0 or more, --min-images 1 or more, and --repeats 1 to {MAX_REPEATS}.")
+        if self.matrix and (self.enrol or self.probe or self.templates):
+            raise PeriroiError("--matrix tests every condition. Leave out --enrol, --probe and --templates.")
+        if self.pairs and (any(self.conditions) or self.folds):
+            raise PeriroiError("A pair list is the whole test. Leave out --pairs, or the options that shape another.")
 
 
 def parse_shares(split: str | Sequence[float]) -> Shares:

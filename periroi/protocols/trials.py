@@ -5,6 +5,7 @@ row of its first. Both are laid out by photo, in arrays of (count, 3) whose colu
 the left eye and an eye of unknown side, with ABSENT where there is none.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from periroi.protocols.fusion import Scores, fuse_eyes, fuse_samples
+from periroi.protocols.fusion import SampleFusion, Scores, fuse_eyes, fuse_samples
 
 ONE, BOTH = VIEWS = ("one_eye", "both_eyes")
 RIGHT, LEFT, UNKNOWN = COLUMNS = (0, 1, 2)
@@ -46,18 +47,22 @@ class Pairs(NamedTuple):
 class Templates:
     """The samples of each template. `template` gives for each row the first row of its template."""
 
-    def __init__(self, template: np.ndarray) -> None:
+    def __init__(self, template: np.ndarray, fusion: SampleFusion) -> None:
+        self._fusion = fusion
         self._samples = np.argsort(template, kind="stable")
         self._sizes = np.bincount(template)
         self._starts = self._sizes.cumsum() - self._sizes
 
     def compare(self, compare: Compare, probes: np.ndarray, references: np.ndarray) -> Scores:
         """Score probes against every sample of some templates, and fuse each template's scores."""
+        samples, sizes = self.samples_of(references)
+        return fuse_samples(compare(probes, samples), sizes, self._fusion)
+
+    def samples_of(self, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the samples of some templates, one template after another, and how many each has."""
         sizes = self._sizes[references]
-        first_columns = sizes.cumsum() - sizes
-        within_template = np.arange(sizes.sum()) - first_columns.repeat(sizes)
-        samples = self._samples[self._starts[references].repeat(sizes) + within_template]
-        return fuse_samples(compare(probes, samples), first_columns)
+        within_template = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+        return self._samples[self._starts[references].repeat(sizes) + within_template], sizes
 
 
 @dataclass(frozen=True)
@@ -82,17 +87,21 @@ class Tile:
     templates: Templates | None = None
     fold: int = 0
 
-    def score(self, compare: Compare) -> list[Pairs]:
-        """Score each eye, and then fuse the two eyes wherever the probe and the reference have both."""
-        pairs: list[Pairs] = []
-        by_sides = {}
+    def meetings(self) -> Iterator[tuple[tuple[int, int], np.ndarray, np.ndarray]]:
+        """Yield each two sides that meet, with the rows of their probes and of their references."""
         for probe_side, reference_side in self.sides:
             probes = _present(self.probes[:, probe_side])
             references = _present(self.references[:, reference_side])
             if len(probes) and len(references):
-                scores = self._compare(compare, probes, references)
-                by_sides[probe_side, reference_side] = scores
-                pairs += self._counted(ONE, probes, references, scores)
+                yield (probe_side, reference_side), probes, references
+
+    def score(self, compare: Compare) -> list[Pairs]:
+        """Score each eye, and then fuse the two eyes wherever the probe and the reference have both."""
+        pairs: list[Pairs] = []
+        by_sides = {}
+        for sides, probes, references in self.meetings():
+            by_sides[sides] = self._compare(compare, probes, references)
+            pairs += self._counted(ONE, probes, references, by_sides[sides])
 
         whole_probes = _has_both(self.probes)
         whole_references = _has_both(self.references)
@@ -131,24 +140,53 @@ class Trials:
         person: Each row's person, from 0.
         template: For each row, the first row of the template that it is a sample of.
         gallery: Marks the templates that probes are ranked against.
-        enrolled_classes: The class of each of the first rows, which are enrolled and are no probes. It is
-            empty where every row is both a probe and a reference.
+        is_probe: Marks the rows that probe. The others are only enrolled.
+        enrolled_classes: In a closed world, the class of each of the first rows, which are train's.
     """
 
     tiles: list[Tile]
     person: np.ndarray
     template: np.ndarray
     gallery: np.ndarray
+    is_probe: np.ndarray
     enrolled_classes: Sequence[str] = ()
 
     @property
-    def is_probe(self) -> np.ndarray:
-        return np.arange(len(self.person)) >= len(self.enrolled_classes)
+    def has_templates(self) -> bool:
+        """Whether some reference has several samples."""
+        return bool((self.template != np.arange(len(self.template))).any())
+
+    @property
+    def averages_templates(self) -> bool:
+        """Whether a template is the mean of its samples. In a closed world, its best sample counts."""
+        return self.has_templates and not self.enrolled_classes
+
+    def unscored(self) -> Iterator[Pairs]:
+        """Yield the pairs of one eye, without scores."""
+        for tile in self.tiles:
+            yield from (pairs for pairs in tile.score(lambda probes, references: {}) if pairs.view == ONE)
 
     @property
     def in_gallery(self) -> np.ndarray:
         """Marks every sample of the gallery's templates."""
         return np.asarray(self.gallery[self.template])
+
+
+def tiles_between(
+    probes: np.ndarray,
+    references: np.ndarray,
+    rule: PairRule,
+    person: np.ndarray,
+    length: int,
+    sides: Sequence[tuple[int, int]] = SAME_SIDE,
+    templates: Templates | None = None,
+) -> list[Tile]:
+    """Return tiles in which every probe meets every reference."""
+    tiles = []
+    for some_probes, some_references in itertools.product(in_parts(probes, length), in_parts(references, length)):
+        has_genuine = bool(np.isin(person[any_row(some_probes)], person[any_row(some_references)]).any())
+        tiles.append(Tile(some_probes, some_references, rule, has_genuine, sides, templates))
+    return tiles
 
 
 def by_photo(keys: pl.DataFrame) -> np.ndarray:

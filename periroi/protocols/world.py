@@ -39,6 +39,13 @@ class Draw(NamedTuple):
     counts: dict[str, SplitCounts]
 
 
+class Matrix(NamedTuple):
+    """The trials of each value of a `column` against each. Two values without both kinds of pair have no cell."""
+
+    column: str
+    cells: dict[tuple[str, str], Trials]
+
+
 class Fault(NamedTuple):
     """A way in which splits can be wrong, with every case of it. There may be none."""
 
@@ -54,7 +61,6 @@ class World(ABC):
     classes: str
 
     name: ClassVar[str]
-    pair_rule: ClassVar[str]
     tests_strangers: ClassVar[bool]  # Whether the test must hold nobody that a run was fitted on.
     least_photographs: ClassVar[int]  # The default of --min-images.
     layout_shares: ClassVar[Mapping[str, Shares]] = {}
@@ -74,6 +80,16 @@ class World(ABC):
 
     @property
     @abstractmethod
+    def pair_rule(self) -> str:
+        """Which pairs count, in words."""
+
+    @property
+    def genuine_needs(self) -> str:
+        """What a person must have to make a genuine pair."""
+        return "two photographs of the same eye"
+
+    @property
+    @abstractmethod
     def compares_sides(self) -> bool:
         """Whether a person's right eye meets their left as an impostor, so that each eye is a class of its own."""
 
@@ -86,13 +102,39 @@ class World(ABC):
     def check_settings(self, settings: ProtocolSettings) -> None:
         """Refuse settings that make no sense in this world."""
 
+    def check_rows(self, rows: pl.DataFrame) -> None:
+        """Refuse a manifest that lacks a column or a value that this world names."""
+        return
+
     @abstractmethod
-    def draw(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Draw:
-        """Split those of a manifest's `rows` that have `keys`."""
+    def split(self, rows: pl.DataFrame, keys: pl.DataFrame, settings: ProtocolSettings, repeat: int) -> Splits:
+        """Split those of a manifest's `rows` that have `keys`, and return each split's keys."""
+
+    @abstractmethod
+    def count_pairs(self, rows: pl.DataFrame, parts: Splits, seed: int) -> dict[str, PairCounts]:
+        """Count the pairs of each split, given its keys."""
+
+    def draw(self, rows: pl.DataFrame, parts: Splits, settings: ProtocolSettings) -> Draw:
+        """Return the draw of each split's keys, unless its test or its val could not be scored."""
+        pairs = self.count_pairs(rows, parts, settings.seed)
+        needs = "two sessions" if settings.by_session else self.genuine_needs
+        if settings.split[2] > 0 or parts["test"].height:
+            _check_pairs("test", pairs["test"], needs)
+            check_size(pairs["test"])
+        if parts["val"].height:
+            _check_pairs("val", pairs["val"], needs)
+        counts = {
+            split: SplitCounts(part["person"].n_unique(), part.height, *pairs[split]) for split, part in parts.items()
+        }
+        return Draw({split: part["row"] for split, part in parts.items()}, counts)
 
     @abstractmethod
     def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
         """Return the rows that the trials of val or test number, and those trials. The split's own rows come last."""
+
+    def matrix(self, rows: pl.DataFrame, seed: int) -> Matrix | None:
+        """Return the further tests of each condition against each, on the `rows` of the test's trials."""
+        return None
 
     def validation_rows(self, val: pl.DataFrame, seed: int) -> pl.DataFrame:
         """Return the rows of val that choose among fits and set thresholds."""
@@ -125,21 +167,6 @@ def keys_by_split(keys: pl.DataFrame, splits: pl.Series) -> dict[str, pl.DataFra
     return {split: keys.filter(splits == split) for split in SPLITS}
 
 
-def checked_draw(
-    parts: Mapping[str, pl.DataFrame], pairs: Mapping[str, PairCounts], settings: ProtocolSettings
-) -> Draw:
-    """Return the draw of each split's keys, unless its test or its val could not be scored."""
-    if settings.split[2] > 0:
-        _check_pairs("test", pairs["test"], settings)
-        check_size(pairs["test"])
-    if parts["val"].height:
-        _check_pairs("val", pairs["val"], settings)
-    counts = {
-        split: SplitCounts(part["person"].n_unique(), part.height, *pairs[split]) for split, part in parts.items()
-    }
-    return Draw({split: part["row"] for split, part in parts.items()}, counts)
-
-
 def check_size(pairs: PairCounts) -> None:
     """Refuse a test that is too large to score."""
     if pairs.genuine > MAX_GENUINE:
@@ -149,9 +176,8 @@ def check_size(pairs: PairCounts) -> None:
         )
 
 
-def _check_pairs(split: str, pairs: PairCounts, settings: ProtocolSettings) -> None:
+def _check_pairs(split: str, pairs: PairCounts, needs: str) -> None:
     if not pairs.genuine:
-        needs = "two sessions" if settings.by_session else "two photographs of the same eye"
         raise PeriroiError(
             f"The {split} split has no genuine pair, which takes a person with {needs}. "
             "Add photos, pass --min-images 2, or enlarge the split with --split."

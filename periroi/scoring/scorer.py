@@ -27,6 +27,13 @@ def cosine_scorer(embeddings: np.ndarray) -> Scorer:
     return Scorer((COSINE,), lambda probes, references: {COSINE: vectors[probes] @ vectors[references].T})
 
 
+def template_means(embeddings: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """Give each row the unit-length mean of its template's embeddings. `template` names each row's."""
+    sums = np.zeros_like(embeddings)
+    np.add.at(sums, template, embeddings)
+    return unit(sums).take(template, axis=0)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale each row to length 1. A zero row stays zero, and so scores 0."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
