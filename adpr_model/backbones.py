@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ class Backbone(nn.Module):
     `weights` is "pretrained", "random", or a safetensors file. The features keep their place in the
     image, as eyes come aligned. A model that cuts its input into patches would drop the rows and columns
     past the last whole one; with `fit_patches`, pixels are resized to the nearest whole number of them.
+    With `earlier`, `with_earlier` gives the stage before the last too, if there is one.
     """
 
     mean: Tensor
@@ -34,37 +36,50 @@ class Backbone(nn.Module):
         dropped_stages: int = 0,
         weights: str = PRETRAINED,
         fit_patches: bool = True,
+        earlier: bool = False,
     ) -> None:
         super().__init__()
         if not timm.is_model(name):
             raise AdprError(f"timm has no backbone {name!r}. timm.list_models(pretrained=True) lists its names.")
-        self.body = _create(name, size, dropped_stages, weights)
+        self.body = _create(name, size, dropped_stages, weights, earlier)
         self.fitted_size = _whole_patches(size, self.body) if fit_patches else size
         self._resizes = self.fitted_size != size
         if self._resizes:
-            self.body = _create(name, self.fitted_size, dropped_stages, weights)
+            self.body = _create(name, self.fitted_size, dropped_stages, weights, earlier)
         for buffer, key in ("mean", "mean"), ("deviation", "std"):
             self.register_buffer(buffer, 255 * torch.tensor(self.body.pretrained_cfg[key]).view(-1, 1, 1))
         try:
-            grid = self.eval()._grid(torch.zeros(1, 3, size[1], size[0]))
+            grids = self.eval()._grids(torch.zeros(1, 3, size[1], size[0]))
         except (RuntimeError, AssertionError) as error:
             raise AdprError(f"{name} cannot take {size[0]}x{size[1]} pixels ({error}). Try another size.") from None
-        factor = -(-max(grid.shape[2:]) // _MOST_CELLS)
-        self.pool = nn.AvgPool2d(factor, ceil_mode=True) if factor > 1 else nn.Identity()
-        self.channels = grid.shape[1]
-        self.width = self.pool(grid).numel()
+        self.pool = _pooling(grids[-1])
+        self.earlier_pool = _pooling(grids[0])
+        self.channels = grids[-1].shape[1]
+        self.width = self.pool(grids[-1]).numel()
+        self.earlier_width = self.earlier_pool(grids[0]).numel()
         self.train()
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Map RGB pixels of 0 to 255, as (batch, 3, height, width), to (batch, channels, rows, columns)."""
-        features: Tensor = self.pool(self._grid(pixels))
+        features: Tensor = self.pool(self._grids(pixels)[-1])
         return features
 
-    def _grid(self, pixels: Tensor) -> Tensor:
+    def with_earlier(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what `forward` does, and the earlier stage's features as (batch, earlier_width)."""
+        grids = self._grids(pixels)
+        return self.pool(grids[-1]), self.earlier_pool(grids[0]).flatten(1)
+
+    def _grids(self, pixels: Tensor) -> list[Tensor]:
         if self._resizes:
             pixels = nn.functional.interpolate(pixels, self.fitted_size[::-1], mode="bilinear")
-        grid: Tensor = self.body((pixels - self.mean) / self.deviation)[0]
-        return grid.permute(0, 3, 1, 2) if getattr(self.body, "output_fmt", "") == "NHWC" else grid
+        grids = self.body((pixels - self.mean) / self.deviation)
+        has_channels_last = getattr(self.body, "output_fmt", "") == "NHWC"
+        return [grid.permute(0, 3, 1, 2) if has_channels_last else grid for grid in grids]
+
+
+def _pooling(grid: Tensor) -> nn.Module:
+    factor = -(-max(grid.shape[2:]) // _MOST_CELLS)
+    return nn.AvgPool2d(factor, ceil_mode=True) if factor > 1 else nn.Identity()
 
 
 def _whole_patches(size: tuple[int, int], body: nn.Module) -> tuple[int, int]:
@@ -80,12 +95,19 @@ def _whole_patches(size: tuple[int, int], body: nn.Module) -> tuple[int, int]:
     return nearest(size[0], patch_width), nearest(size[1], patch_height)
 
 
-def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str) -> Any:
+def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str, earlier: bool) -> Any:
     is_file = weights not in (PRETRAINED, RANDOM)
     if is_file and not (weights.endswith(".safetensors") and Path(weights).is_file()):
         raise AdprError(f"The weights {weights} are no .safetensors file. Pickles such as .pth are never loaded.")
 
     def create() -> Any:
+        last = -1 - dropped_stages
+        if earlier:
+            with suppress(IndexError, AssertionError):  # timm's ways of saying that no stage comes before.
+                return create_with((last - 1, last))
+        return create_with((last,))
+
+    def create_with(stages: tuple[int, ...]) -> Any:
         fixed = getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False)
         options: dict[str, Any] = {"img_size": size[::-1]} if fixed else {}
         return timm.create_model(
@@ -93,7 +115,7 @@ def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str)
             pretrained=weights != RANDOM,
             pretrained_cfg_overlay={"file": weights, "custom_load": False} if is_file else None,
             features_only=True,
-            out_indices=(-1 - dropped_stages,),
+            out_indices=stages,
             **options,
         )
 

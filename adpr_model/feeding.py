@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from adpr_model.augmentation import augment
+from adpr_model.batches import Samples
 from adpr_model.hardware import gathered, ranks, sent
 from adpr_model.network import ADPR, Output
 
@@ -41,16 +42,14 @@ class Feed(nn.Module):
                 output = self._rest(batch, self.start)
             yield output
 
-    def features(self, pixels: np.ndarray, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Return what a back end takes: some rows' embeddings, and their features from the backbone."""
-        embeddings = []
-        features = []
-        with torch.no_grad():
-            for batch in self._chunks(pixels, rows):
-                grid = self._stage(0, batch)
-                embeddings.append(self._rest(grid, 1).embedding)
-                features.append(self.model.features(grid))
-        return torch.cat(embeddings), torch.cat(features)
+    def features(self, samples: Samples, rows: np.ndarray) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield some rows' embeddings, the backbone's earlier features, and their labels, a few at a time."""
+        labels = torch.tensor(samples.labels[rows], dtype=torch.long).split(_CHUNK)
+        for batch, own_labels in zip(self._chunks(samples.pixels, rows), labels, strict=True):
+            with torch.no_grad(), self._autocast():
+                grid, earlier = self.model.backbone.with_earlier(batch.contiguous(memory_format=torch.channels_last))
+                embeddings = self._rest(grid, 1).embedding
+            yield embeddings, earlier, own_labels
 
     def advance(self, inputs: np.ndarray, folder: Path | None, done: Callable[[int], object]) -> np.ndarray:
         """Return the first stage's output for every row, mapped to a file that goes when the array does."""

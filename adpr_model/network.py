@@ -48,7 +48,7 @@ class ADPR(nn.Module):
         fusion: Without it the model is PR alone, whose embedding is the 1024 layer.
         mirror: Whether `prepare` mirrors left eyes, so that the network sees only right ones.
         whiten: Whether the embedding passes a `Whitening`, which training fits last.
-        back_end: With `whiten`, whether a whole `BackEnd` takes that place.
+        back_end: With `whiten`, whether a `BackEnd` takes that place, and once fitted gives the logits too.
         fit_patches: Whether a backbone such as a ViT gets the pixels resized to a whole number of its patches.
     """
 
@@ -99,7 +99,7 @@ class ADPR(nn.Module):
         def softmax(inputs: int) -> nn.Module:
             return Cosines(inputs, classes, scale) if scale else nn.Sequential(activation(), nn.Linear(inputs, classes))
 
-        self.backbone = Backbone(backbone, self.size, dropped_stages, weights, fit_patches)
+        self.backbone = Backbone(backbone, self.size, dropped_stages, weights, fit_patches, earlier=whiten and back_end)
         entry = nn.BatchNorm2d(self.backbone.channels) if batch_norm else nn.Identity()
         self.shared = nn.Sequential(
             entry, nn.Flatten(), nn.Dropout(dropout * batch_norm), dense(self.backbone.width, width)
@@ -113,20 +113,16 @@ class ADPR(nn.Module):
         self.jpr_softmax = softmax(512) if fusion else nn.Identity()
         length = 512 if fusion else 1024
         self.whitening = Whitening(length) if whiten and not back_end else nn.Identity()
-        self.back_end = BackEnd(length, self.backbone.width, classes) if whiten and back_end else None
+        self.back_end = BackEnd(length, self.backbone.earlier_width, classes) if whiten and back_end else None
 
     def forward(self, pixels: Tensor) -> Output:
         """Take RGB pixels of 0 to 255, as floats of shape (batch, 3, height, width)."""
-        grid = self.backbone(pixels)
+        if self.training or not (self.back_end and self.back_end.is_fitted):
+            return self.heads(self.shared(self.backbone(pixels)))
+        grid, earlier = self.backbone.with_earlier(pixels)
         output = self.heads(self.shared(grid))
-        if self.back_end is None:
-            return output
-        return output._replace(embedding=self.back_end(output.embedding, self.features(grid)))
-
-    def features(self, grid: Tensor) -> Tensor:
-        """Return the backbone's output as the first dense layer gets it, before dropout."""
-        features: Tensor = self.shared[0](grid).flatten(1)
-        return features
+        embedding, logits = self.back_end(output.embedding, earlier)
+        return output._replace(embedding=embedding, logits=logits)
 
     def heads(self, shared: Tensor) -> Output:
         """Run the layers that follow the first dense one, up to the back end."""

@@ -13,7 +13,6 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from adpr_model import checkpoints
-from adpr_model.back_end import MOST_MEMBERS
 from adpr_model.batches import Samples, by_identity, of_many_classes, shuffled
 from adpr_model.checkpoints import Weights, copy_of
 from adpr_model.errors import AdprError
@@ -30,7 +29,7 @@ from adpr_model.whitening import Whitening
 
 SAVE_EVERY = 60.0  # Seconds of work that a kill can cost.
 _MOST_FOR_WHITENING = 8000
-_LEAST_EACH = _MOST_FOR_WHITENING // MOST_MEMBERS  # So that the eyes are of enough classes to fill a cohort.
+_LEAST_EACH = 16  # Eyes of each class, as the spread within classes is what counts.
 _EXPLOSION = 50  # A loss this many times its step's first has diverged.
 _READ_EVERY = 32  # Batches. To read a loss is to wait for the GPU, which is then idle until it is given more work.
 
@@ -255,14 +254,15 @@ class _Trainer:
         return epochs_since_best >= self.recipe.patience
 
     def _whiten(self) -> None:
+        feed = Feed(self.model, 0, self._bfloat16)
         rows = of_many_classes(self.samples.labels, _MOST_FOR_WHITENING, _LEAST_EACH, self.seed)
-        labels = self._on_device(self.samples.labels[rows])
-        embeddings, features = Feed(self.model, 0, self._bfloat16).features(self.samples.pixels, rows)
-        torch.manual_seed(self.seed)
-        if self.model.back_end:
-            self.model.back_end.fit(embeddings, features, labels)
+        embeddings, features, labels = map(torch.cat, zip(*feed.features(self.samples, rows), strict=True))
         if isinstance(self.model.whitening, Whitening):
             self.model.whitening.fit(embeddings, labels)
+        if self.model.back_end:
+            torch.manual_seed(self.seed)  # The principal axes are found from random ones.
+            self.model.back_end.fit_whitening(embeddings, features, labels)
+            self.model.back_end.fit_means(feed.features(self.samples, np.arange(len(self.samples.labels))))
 
     def _save(self, more: dict[str, Weights]) -> None:
         if self.checkpoint and ranks()[0] == 0:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -52,11 +53,7 @@ def centre_classes(model: ADPR, samples: Samples) -> None:
     if not isinstance(softmax, Cosines):
         return
     sums = torch.zeros(softmax.weight.shape)
-    labels = torch.tensor(samples.labels, dtype=torch.long)
-    done = 0
-    for output in Feed(model, 0, bfloat16=False).outputs(samples.pixels):
-        unit = functional.normalize(output.embedding).cpu()
-        sums.index_add_(0, labels[done : done + len(unit)], unit)
-        done += len(unit)
+    for embeddings, _, labels in Feed(model, 0, bfloat16=False).features(samples, np.arange(len(samples.labels))):
+        sums.index_add_(0, labels, functional.normalize(embeddings).cpu())
     with torch.no_grad():
         softmax.weight.copy_(functional.normalize(sums))

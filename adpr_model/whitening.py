@@ -33,13 +33,6 @@ class Whitening(nn.Module):
         self.matrix.copy_(axes @ _shrinking(unit @ axes, labels.cpu(), sphere))
 
 
-def class_means(vectors: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the mean of each class that occurs, and each vector's place among them."""
-    _, places, counts = torch.unique(labels, return_inverse=True, return_counts=True)
-    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, places, vectors)
-    return sums / counts[:, None], places
-
-
 def _principal_axes(centred: Tensor, count: int) -> Tensor:
     """Return them as columns. Those that the samples are too few for are zero."""
     axes: Tensor = torch.svd_lowrank(centred, min(count, *centred.shape))[2]
@@ -47,7 +40,9 @@ def _principal_axes(centred: Tensor, count: int) -> Tensor:
 
 
 def _shrinking(vectors: Tensor, labels: Tensor, sphere: float) -> Tensor:
-    means, places = class_means(vectors.double(), labels)
+    vectors = vectors.double()
+    _, places, counts = torch.unique(labels, return_inverse=True, return_counts=True)
+    means = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, places, vectors) / counts[:, None]
     spread = vectors - means[places]
     variances, axes = torch.linalg.eigh(spread.T @ spread)
     relative = variances.clamp(min=0) / variances.mean().clamp(min=1e-12)

@@ -39,7 +39,7 @@ def steps(protocol, width, epochs):
     """The paper's three steps in a closed world, with a pass over val after each epoch."""
     size = int(width), int(width) * 3 // 4
     train, val = (Eyes(Path(protocol, f"{split}.csv"), size) for split in ("train", "val"))
-    model = adpr_model.ADPR(len(train.people), {"gender": 2}, size=size)
+    model = adpr_model.ADPR(len(train.people), {"gender": 2}, size=size, batch_norm=True)
     pr, soft = {"shared", "pr", "pr_softmax"}, {"soft", "soft_heads"}
     plan = pr, soft, {"backbone", "shared", "pr", "jpr", "jpr_softmax"} | soft
     for blocks, count in zip(plan, map(int, epochs.split(",")), strict=True):

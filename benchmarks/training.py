@@ -4,12 +4,13 @@ Usage: python benchmarks/training.py SHARED [SECTION...]
 """
 
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import CLI, MANIFESTS, RUNS, WORK, arguments, cropped, peaks, seconds
+from common import CLI, MANIFESTS, RUNS, WORK, arguments, cropped, lookalikes, peaks, seconds
 
 import adpr_model
 import periroi
@@ -40,17 +41,49 @@ def default_closed():
 
 def paper_closed():
     """At its own size and without these caps, the paper's recipe would take many hours on two cores."""
-    study("paper-closed", split(**CLOSED), "--recipe", "paper", "--size", "96x72", "--epochs", "60,10,20")
+    study("paper-closed", split(**CLOSED), "--recipe", "paper", "--size", "96x72", "--epochs", "30,5,5")
 
 
 def paper_open():
     (config := WORK / "one-margin.toml").write_text("siamese_margins = [2]")
-    study("paper-open", split(), "--recipe", "paper", "--size", "48x36", "--epochs", "30,5,8,3", "--config", config)
+    study("paper-open", split(), "--recipe", "paper", "--size", "64x48", "--epochs", "10,2,7,1", "--config", config)
 
 
 def ablation():
-    options = "--out", RUNS / "ablation", "--size", "48x36", "--epochs", "4", "--force"
-    subprocess.run([CLI, "ablate", split(**CLOSED), *options], check=True)
+    """The back end is off, as half of its embedding does not pass the fusion layers."""
+    (config := WORK / "no-back-end.toml").write_text("back_end = false")
+    for name, protocol, epochs in ("open", split(), "8"), ("closed", split(**CLOSED), "12"):
+        options = "--out", RUNS / f"ablation-{name}", "--size", "48x36", "--epochs", epochs, "--config", config
+        subprocess.run([CLI, "ablate", protocol, *options, "--force"], check=True)
+
+
+def tuning():
+    """Five folds of IMM, from ImageNet's weights and from builtin."""
+    cropped(SHARED, "imm")
+    folds = periroi.protocol("imm", folds=5, out="folds", manifests=MANIFESTS, force=True).folder
+    study("imm-imagenet", folds)
+    study("imm-builtin", folds, "--from", "builtin")
+    subprocess.run([CLI, "evaluate", "builtin", "--on", folds, "--out", RUNS / "imm-untuned"], check=True)
+
+
+def regions(seeds=3):
+    """One default training on the UBIPr look-alike, against one for the region of each test."""
+    options = {"manifests": MANIFESTS, "force": True}
+    for name in "ubipr", "ubiris", "frgc":
+        periroi.crop(lookalikes(SHARED) / name, **options)
+        periroi.protocol(name, exclude=["ubipr-subjects"] if name == "ubiris" else [], **options)
+
+    def mean_eer(name, test, **settings):
+        eers = []
+        for seed in range(seeds):
+            run = periroi.train("ubipr", out=RUNS / f"{name}-{seed}", seed=seed, config=settings, **options).run
+            eers.append(periroi.evaluate(run, on=test, **options).eer)
+        return statistics.fmean(eers)
+
+    for test, extent in ("ubiris", (1.2, 0.9)), ("frgc", (2.4, 1.8)):
+        default = mean_eer("any-region", test)
+        own = mean_eer(f"for-{test}", test, extent=extent, frames=0)
+        print(f"{test}: EER {default:.2%}, and {own:.2%} with a model for its region: {default / own:.2f} times")
 
 
 def three_steps(mixes=("8,2,1", "20,5,1")):
@@ -82,7 +115,7 @@ def embedding():
 
 
 if __name__ == "__main__":
-    sections = default_open, default_closed, paper_closed, paper_open, ablation, three_steps, embedding
+    sections = default_open, default_closed, paper_closed, paper_open, ablation, tuning, regions, three_steps, embedding
     options, chosen = arguments(__doc__, *sections)
     SHARED = options.shared
     for section in chosen:

@@ -67,7 +67,15 @@ def test_the_layers_have_the_papers_sizes():
 
 @pytest.mark.parametrize("name", ["test_vit", "test_efficientnet", "test_mambaout"])
 def test_other_kinds_of_backbone(name):
-    assert ADPR(3, backbone=name, weights="random", size=(96, 64))(torch.zeros(2, 3, 64, 96)).logits.shape == (2, 3)
+    model = ADPR(3, backbone=name, weights="random", size=(96, 64), whiten=True, back_end=True)
+    model.back_end.is_fitted = True
+    output = model.eval()(torch.zeros(2, 3, 64, 96))
+    assert (output.logits.shape, output.embedding.shape) == ((2, 3), (2, 512))
+
+
+def test_the_back_end_takes_the_stage_before_the_last_if_there_is_one():
+    second, first = (DEFAULT.changed(dropped_stages=dropped).build(3).backbone for dropped in (3, 4))
+    assert second.earlier_width == first.earlier_width == first.width != second.width
 
 
 def rows_seen(model):
@@ -311,14 +319,18 @@ def test_the_back_end_lowers_the_scores_of_a_common_look():
     people = torch.randn(140, 300) + common * (torch.arange(140) % 4 == 0)[:, None]
     eyes = people[labels] + 0.3 * torch.randn(600, 300)
     back_end = BackEnd(512, 300, classes=100)
-    back_end.fit(eyes.repeat(1, 2)[:, :512], eyes, labels)
+    batch = eyes.repeat(1, 2)[:, :512], eyes, labels
+    back_end.fit_whitening(*batch)
+    back_end.fit_means([batch])
+    _, logits = back_end(people[:100].repeat(1, 2)[:, :512], people[:100])
+    assert logits.argmax(1).tolist() == [*range(100)]
 
     def gap(embeddings):
         """How much more alike strangers of the common look are than the others."""
         unit = torch.nn.functional.normalize(embeddings)
         return torch.pdist(unit[1::4]).square().mean() - torch.pdist(unit[::4]).square().mean()
 
-    strangers = back_end(people[100:].repeat(1, 2)[:, :512], people[100:])
+    strangers, _ = back_end(people[100:].repeat(1, 2)[:, :512], people[100:])
     without_cohort = torch.cat([strangers[:, :-1], strangers[:, -1].mean().expand(40, 1)], 1)
     assert strangers.shape == (40, 512)
     assert strangers[::4, -1].max() < strangers[1::4, -1].min()
