@@ -42,12 +42,15 @@ class Feed(nn.Module):
                 output = self._rest(batch, self.start)
             yield output
 
-    def features(self, samples: Samples, rows: np.ndarray) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    def features(
+        self, samples: Samples, rows: np.ndarray, frames: float = 0
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """Yield some rows' embeddings, the backbone's earlier features, and their labels, a few at a time."""
-        labels = torch.tensor(samples.labels[rows], dtype=torch.long).split(_CHUNK)
+        labels = torch.split(torch.tensor(samples.labels[rows], dtype=torch.long), _CHUNK)
         for batch, own_labels in zip(self._chunks(samples.pixels, rows), labels, strict=True):
+            pixels = augment(batch, 0, frames).contiguous(memory_format=torch.channels_last)
             with torch.no_grad(), self._autocast():
-                grid, earlier = self.model.backbone.with_earlier(batch.contiguous(memory_format=torch.channels_last))
+                grid, earlier = self.model.backbone.with_earlier(pixels)
                 embeddings = self._rest(grid, 1).embedding
             yield embeddings, earlier, own_labels
 

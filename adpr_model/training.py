@@ -256,11 +256,12 @@ class _Trainer:
     def _whiten(self) -> None:
         feed = Feed(self.model, 0, self._bfloat16)
         rows = of_many_classes(self.samples.labels, _MOST_FOR_WHITENING, _LEAST_EACH, self.seed)
-        embeddings, features, labels = map(torch.cat, zip(*feed.features(self.samples, rows), strict=True))
+        torch.manual_seed(self.seed)
+        batches = feed.features(self.samples, rows, self.recipe.frames)  # So that it shrinks what a frame changes.
+        embeddings, features, labels = map(torch.cat, zip(*batches, strict=True))
         if isinstance(self.model.whitening, Whitening):
             self.model.whitening.fit(embeddings, labels)
         if self.model.back_end:
-            torch.manual_seed(self.seed)  # The principal axes are found from random ones.
             self.model.back_end.fit_whitening(embeddings, features, labels)
             self.model.back_end.fit_means(feed.features(self.samples, np.arange(len(self.samples.labels))))
 

@@ -11,7 +11,7 @@ import functools
 import shutil
 import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import numpy as np
@@ -172,5 +172,8 @@ if __name__ == "__main__":
     identify.load_run = functools.cache(load_run)  # Hundreds of searches then load each network once.
     for original in options.runs:
         print(f"== {original}")
+        manifests = options.manifests.resolve()
         with tempfile.TemporaryDirectory() as folder:
-            measure(shutil.copytree(original, Path(folder, "run")), options.manifests, Path(folder))
+            run = original if load_run(original).is_builtin else shutil.copytree(original, Path(folder, "run"))
+            with chdir(folder):  # builtin's calibrations are kept in the working directory.
+                measure(run, manifests, Path(folder))

@@ -28,9 +28,8 @@ def main(path):
 
     weights = packed(safetensors.numpy.load_file(run.folder / WEIGHTS))
     (BUILTIN_FOLDER / WEIGHTS).write_bytes(safetensors.numpy.save(weights))
-    # A photo's name, hash and fingerprint give it away, so one row for each is enough.
-    photos = run.seen.with_columns(pl.lit("").alias(CROP_HASH)).unique(maintain_order=True)
-    write_table(photos, BUILTIN_FOLDER / FITTED)
+    # Nobody else has these crops' files. The photos' names, hashes and fingerprints find the people.
+    write_table(run.seen.with_columns(pl.lit("").alias(CROP_HASH)), BUILTIN_FOLDER / FITTED)
 
     record = run.record.replace(
         settings=run.record.settings | {"protocol": "/".join(run.protocol.parts[-2:])},
