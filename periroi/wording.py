@@ -1,8 +1,10 @@
 """Phrases for messages."""
 
 import os
+import re
 import shlex
 import subprocess
+import zlib
 from collections.abc import Sequence
 
 
@@ -15,6 +17,12 @@ def count(number: int, noun: str) -> str:
 def some(names: Sequence[str], most: int = 8) -> str:
     """List the first few names."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def file_name(*parts: str) -> str:
+    """Join users' texts into a name that is safe for a file. Different texts stay different."""
+    safe = (re.sub(r"[^\w.-]|^\.", lambda mark: f"%{ord(mark[0]):x}", part) for part in parts)
+    return "-".join(part if len(part) <= 60 else f"{part[:50]}~{zlib.crc32(part.encode()):08x}" for part in safe)
 
 
 def quote(word: object) -> str:

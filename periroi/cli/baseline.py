@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 import periroi
-from periroi.choices import FMR
+from periroi.choices import FMR, FROZEN_SIZE
 from periroi.cli.common import (
     DATASET,
     PATH,
+    device_option,
     dimensions,
     json_option,
     manifests_option,
@@ -23,16 +24,20 @@ from periroi.wording import command, count
 
 @click.command(context_settings={"show_default": True})
 @click.argument("protocol", type=DATASET)
-@click.option("--out", type=PATH, metavar="DIR", default="runs/baseline", help="The run's folder.")
+@click.option("--out", type=PATH, metavar="DIR", help="The run's folder.  [default: runs/baseline, or runs/MODEL]")
+@click.option("--features", metavar="MODEL", help="Use this frozen timm backbone, such as resnet18.tv_in1k.")
+@click.option("--weights", type=PATH, metavar="FILE", help="Its weights, as safetensors.  [default: the model hub's]")
+@click.option("--size", metavar="WxH", callback=dimensions, help="Its input.  [default: {}x{}]".format(*FROZEN_SIZE))
 @click.option("--extent", metavar="WxH", callback=dimensions, help="Cut the eyes again with this region.")
 @photos_option
 @click.option("--seed", default=0, help="The same seed gives the same run.")
+@device_option
 @workers_option
 @click.option("--force", is_flag=True, help="Replace a run that was made with other settings.")
 @manifests_option
 @json_option
 def baseline(protocol: str, as_json: bool, **options: Any) -> None:
-    """Fit HOG, LBP, SIFT and their fusions on the train split of PROTOCOL."""
+    """Fit HOG, LBP, SIFT and their fusions, or a frozen backbone, on the train split of PROTOCOL."""
     with progress_bar("Fitting"):
         summary = periroi.baseline(protocol, **options)
     report(summary, as_json, run_lines(summary))

@@ -40,7 +40,7 @@ workers_option = click.option("--workers", type=click.IntRange(1), metavar="N", 
 photos_option = click.option(
     "--photos", type=PATH, metavar="DIR", help="Where the photos are now, if eyes must be cut again."
 )
-device_option = click.option("--device", default="cpu", show_default=True, help="Where ADPR runs: cpu, cuda or cuda:N.")
+device_option = click.option("--device", default="cpu", show_default=True, help="A network's: cpu, cuda or cuda:N.")
 repeat_option = click.option("--repeat", default=1, show_default=True, help="Which of the run's repeats to use.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary alone, as JSON.")
 

@@ -1,7 +1,8 @@
 """periroi embed, calibrate, compare, identify and export"""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,7 +20,10 @@ from periroi.cli.common import (
     report,
     workers_option,
 )
-from periroi.wording import command, count
+from periroi.wording import command, count, some
+
+if TYPE_CHECKING:
+    from periroi.recognition.identify import Identifications
 
 _input_option = click.option("--input", type=click.Choice(choices.IMAGES), help="What is shown.  [default: recognised]")
 _force_option = click.option("--force", is_flag=True, help="Replace a file that holds something else.")
@@ -110,6 +114,7 @@ def _comparison(summary: "periroi.Comparison") -> Iterator[str]:
 @click.option(
     "--gallery", type=DATASET, metavar="NAME", required=True, help="A data set or a manifest of the known people."
 )
+@click.option("--out", type=PATH, metavar="FILE", help="Also write the candidates to this CSV file.")
 @click.option("--top", default=5, show_default=True, help="How many people to list.")
 @click.option(
     "--fmr", type=float, metavar="RATE", help=f"The chance that a stranger matches anybody.  [default: {choices.FMR}]"
@@ -119,13 +124,36 @@ def _comparison(summary: "periroi.Comparison") -> Iterator[str]:
 @photos_option
 @device_option
 @workers_option
+@_force_option
 @manifests_option
 @json_option
 def identify(run: str, probe: str, as_json: bool, **options: Any) -> None:
-    """Find who in a gallery the photo or crop PROBE shows, or answer "nobody"."""
-    with progress_bar("Searching"):
-        summary = periroi.identify(run, probe, **options)
-    report(summary, as_json, _identification(summary))
+    """Find who in a gallery the photo or crop PROBE shows, or answer "nobody". PROBE may be a folder of them."""
+    with progress_bar("Searching") as progress:
+        summary = periroi.identify(run, probe, progress=progress, **options)
+    lines = _identification(summary) if isinstance(summary, periroi.Identification) else _identifications(summary)
+    report(summary, as_json, lines)
+
+
+def _identifications(summary: "Identifications") -> Iterator[str]:
+    """The table holds every probe, so beside it a few lines are enough."""
+    shown = [*summary.probes.items()][: 10 if summary.file else None]
+    for name, found in shown:
+        best = found.candidates[0]
+        answer = found.subject or f"{found.outcome}; nearest {best.subject}"
+        yield f"{name}: {answer} ({best.score:.4f})"
+    outcomes = Counter(found.outcome for found in summary.probes.values())
+    tally = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.most_common())
+    yield f"Searched for {count(len(summary.probes), 'image')}: {tally}."
+    if risks := [found.fmr for found in summary.probes.values() if found.fmr is not None]:
+        yield f"In each search, a stranger matches somebody with a chance of {100 * max(risks):.3g}% or less."
+    if reason := next((found.reason for found in summary.probes.values() if found.reason), None):
+        yield f"No verdict, for example: {reason}"
+    if summary.failed:
+        yield f"Failed on {count(len(summary.failed), 'image')}: {some([*summary.failed.values()], 3)}"
+    if summary.other_files:
+        yield f"Passed over {count(summary.other_files, 'file')} that are no images."
+    yield f"Wrote {summary.file}" if summary.file else "--out FILE writes all candidates as a table."
 
 
 def _identification(summary: "periroi.Identification") -> Iterator[str]:

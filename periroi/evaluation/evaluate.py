@@ -1,61 +1,46 @@
-"""The `evaluate` command: from runs and a protocol to a report."""
+"""The `evaluate` command: from methods and protocols to a report."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from periroi.choices import MANIFESTS, SCORE_EXPORTS, check_choice
+from periroi.choices import MANIFESTS, SCORE_EXPORTS, check_choice, listed
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation.exports import write_bob_protocols
-from periroi.evaluation.folder import METRICS, PAGE, ReportSettings, claim_report, default_folder, write_metrics
-from periroi.evaluation.report import write_report
-from periroi.evaluation.results import Evaluation, Figures
-from periroi.evaluation.testing import Tester
-from periroi.evaluation.transfer import Transfer
+from periroi.evaluation.findings import Findings, shown_scores
+from periroi.evaluation.folder import METRICS, PAGE, TABLE, ReportSettings, claim_report, default_folder, write_metrics
+from periroi.evaluation.groups import quality_column
+from periroi.evaluation.methods.fusion import Fusion
+from periroi.evaluation.methods.method import Method
+from periroi.evaluation.methods.opening import ByMethod, Given, numbered_apart, open_methods
+from periroi.evaluation.methods.outside import Outside
+from periroi.evaluation.methods.runs import RunMethod
+from periroi.evaluation.report import part_of, write_report
+from periroi.evaluation.summary import EvaluationSummary as EvaluationSummary, result_of
+from periroi.evaluation.tables import parse_columns
+from periroi.evaluation.testing import Breakdown, Tester
 from periroi.io.files import AnyPath, relative
 from periroi.io.outputs import locked, replacing_files
-from periroi.protocols.loading import load_protocol
-from periroi.protocols.trials import VIEWS
-from periroi.runs.run import Run, load_run
+from periroi.io.tables import column_name
+from periroi.protocols.loading import Protocol, load_protocol
 
 _FEW_CROPS = 3000  # Up to this many test crops, which is a few million pairs, the main scores are exported unasked.
-
-
-@dataclass(frozen=True)
-class EvaluationSummary:
-    """What `evaluate` wrote. `eer`, `auc` and `rank1` are the first run's main score on one eye.
-
-    `results` holds the figures by run, view and score, and `attributes` the accuracies by run and
-    attribute. All are means over the repeats, and `deviation` is the spread of the first run's main figures.
-    `transfers` says, for each run that has thresholds, where they were set and whether they held on the test.
-    """
-
-    folder: Path
-    page: Path
-    metrics: Path
-    protocol: Path
-    eer: float
-    auc: float
-    rank1: float | None
-    genuine: int
-    impostor: int
-    results: dict[str, dict[str, dict[str, dict[str, float]]]]
-    attributes: dict[str, dict[str, dict[str, float]]]
-    transfers: dict[str, Transfer]
-    failed_to_acquire: dict[str, int]
-    repeats: int
-    deviation: dict[str, float]
-    cut_again: list[str]
-    scores_exported: str
-    seconds: float
+_FUSION = "fusion"
 
 
 def evaluate(
-    *runs: AnyPath,
-    on: AnyPath | None = None,
+    *methods: Given,
+    on: AnyPath | Sequence[AnyPath] | None = None,
     out: AnyPath | None = None,
+    fuse: bool = False,
     by: str | Sequence[str] = (),
+    fmr: float | None = None,
+    quality: str | Sequence[str] = (),
+    show: str | Sequence[str] = (),
+    figures: str | Sequence[str] = (),
+    trained_on: ByMethod = (),
+    pixels: ByMethod = (),
     scores: str | None = None,
     photos: AnyPath | None = None,
     device: str = "cpu",
@@ -63,86 +48,131 @@ def evaluate(
     force: bool = False,
     manifests: AnyPath = MANIFESTS,
 ) -> EvaluationSummary:
-    """Test one or more runs on the same pairs, and write metrics.json, a report, figures and exports.
+    """Test one or more methods on the same pairs, and write metrics.json, a report, figures, tables and exports.
 
     Args:
-        runs: The runs' folders.
-        on: The protocol to test on, by default the runs' own. Another one's val, if it has one, sets the thresholds.
-        out: The report's folder, by default one in the first run's.
+        methods: Each is a run's folder, an .npz of embeddings, an .onnx file, a table of scores, a torch module, or
+            a function from crops to embeddings. A mapping such as {"mine": model}, or "NAME=PATH", gives names.
+        on: One or more protocols to test on, by default the runs' own. Another one's val sets the thresholds.
+        out: The report's folder, by default one in the first run's, or in reports/.
+        fuse: Add the methods' logistic fusion, fitted on val.
         by: The columns to group results by. The default is every label and covariate with a few values.
+        fmr: Groups and qualities are judged where the whole test has this false match rate, by default 0.01.
+        quality: The columns for error-against-discard curves. "COLUMN:low" says that lower values are better.
+        show: The scores for tables and plots: "main", "all", "SCORE" or "METHOD:SCORE". The default is each
+            method's main one, or all of a lone method's.
+        figures: The columns of table.tex, such as "eer", "rank1" or "eer:both", or "all".
+        trained_on: Whom outside methods were trained on, for the leak check: a manifest, a list of ids or
+            NAME:train. A mapping, or "METHOD=WHO", says it for one method.
+        pixels: The scale of a network's float input: "0..1" (the default), "0..255", "-1..1" or "imagenet".
+            A mapping, or "METHOD=SCALE", says it for one method.
         scores: Which to export: "main", "all" or "none". The default is "main" for up to 3,000 test crops.
         photos: Where the photos are now, if eyes must be cut again and they have moved.
-        device: Where a network runs: "cpu", "cuda" or "cuda:N".
+        device: Where a run's network runs: "cpu", "cuda" or "cuda:N".
         workers: The cores to use, by default all.
-        force: Replace a report of other runs or another protocol.
+        force: Replace a report of other methods or other protocols.
         manifests: The folder that holds the data sets.
 
     Raises:
-        PeriroiError: The test holds what a run was fitted on, or a run, the protocol or a setting is wrong.
+        PeriroiError: A test holds what a method was fitted on, or a method, a protocol or a setting is wrong.
     """
     started = time.monotonic()
+    if fmr is not None and not 0 < fmr < 1:
+        raise PeriroiError(f"--fmr is a fraction between 0 and 1, such as 0.01 for 1%, not {fmr}.")
+    columns = parse_columns(listed(figures))
     with reporting_io():
-        loaded = _named([load_run(run, device) for run in runs])
-        protocol = load_protocol(on or _own_protocol([*loaded.values()]), Path(manifests), photos, ["test"])
-        tester = Tester(loaded, protocol, [by] if isinstance(by, str) else by)
-        scores = scores or ("main" if protocol.repeats[0]["test"].height <= _FEW_CROPS else "none")
+        # Refuse all that can be refused, on every test, before scoring any.
+        opened = open_methods(methods, trained_on, pixels, device, Path(manifests))
+        protocols = _load_protocols(listed(on or ()) or [_own_protocol(opened)], Path(manifests), photos)
+        home = _home_protocol(opened, protocols, Path(manifests), photos) if fuse else None
+        testers = {}
+        for name, protocol in zip(numbered_apart([own.name for own in protocols]), protocols, strict=True):
+            groups = _columns_for(protocol, protocols, listed(by), column_name)
+            qualities = _columns_for(protocol, protocols, listed(quality), quality_column)
+            tested = _with_fusion(opened, home) if fuse else opened
+            testers[name] = Tester(tested, protocol, Breakdown(groups, qualities, fmr))
+        shown = {name: shown_scores(tester.score_names(), listed(show)) for name, tester in testers.items()}
+        most_crops = max(protocol.repeats[0]["test"].height for protocol in protocols)
+        scores = scores or ("main" if most_crops <= _FEW_CROPS else "none")
         check_choice("scores", scores, SCORE_EXPORTS)
 
-        folder = Path(out) if out else default_folder(loaded, protocol)
-        run_paths = [relative(run.folder, folder) for run in loaded.values()]
-        settings = ReportSettings(run_paths, relative(protocol.folder, folder), scores)
+        folder = Path(out) if out else default_folder(opened, protocols)
+        settings = _settings(opened, protocols, scores, folder)
         old_files = claim_report(folder, settings, force)
         with locked(folder), replacing_files(folder, old_files) as draft:
-            evaluation = tester.evaluate(workers, scores, draft / "scores")
-            failures = evaluation.failures()
-            write_report(draft, evaluation, failures)
-            write_bob_protocols(draft / "bob", protocol, tester.tests)
-            write_metrics(draft, evaluation, failures, settings)
+            tests = []
+            for name, tester in testers.items():
+                part = part_of(name, len(testers))
+                tests.append(Findings(name, tester.evaluate(workers, scores, draft / "scores" / part), shown[name]))
+                write_bob_protocols(draft / "bob" / part, tester.protocol, tester.tests)
+            write_report(draft, tests, columns)
+            write_metrics(draft, tests, settings)
 
-    headline = evaluation.headline
+    results = {findings.name: result_of(findings) for findings in tests}
     return EvaluationSummary(
+        **vars(results[tests[0].name]),
         folder=folder,
         page=folder / PAGE,
         metrics=folder / METRICS,
-        protocol=protocol.folder,
-        eer=headline.mean["eer"],
-        auc=headline.mean["auc"],
-        rank1=headline.mean.get("rank1"),
-        genuine=headline.result.metrics.genuine,
-        impostor=headline.result.metrics.impostor,
-        results=_means(evaluation),
-        attributes={run.name: run.attribute_means() for run in evaluation.runs},
-        transfers={run.name: run.transfer for run in evaluation.runs if run.transfer},
-        failed_to_acquire=failures,
-        repeats=len(evaluation.runs[0].repeats),
-        deviation=headline.deviation,
-        cut_again=[run.name for run in evaluation.runs if run.cut_again],
+        table=folder / TABLE,
+        tests=results,
         scores_exported=scores,
         seconds=round(time.monotonic() - started, 2),
     )
 
 
-def _means(evaluation: Evaluation) -> dict[str, dict[str, dict[str, Figures]]]:
-    means: dict[str, dict[str, dict[str, Figures]]] = {run.name: {} for run in evaluation.runs}
-    for view in VIEWS:
-        for line in evaluation.lines(view):
-            means[line.run].setdefault(view, {})[line.score] = line.mean
-    return means
+def _load_protocols(names: Sequence[str], manifests: Path, photos: AnyPath | None) -> list[Protocol]:
+    """A protocol that is named twice is tested once."""
+    loaded = (load_protocol(name, manifests, photos, ["test"]) for name in names)
+    return [*{protocol.folder.resolve(): protocol for protocol in loaded}.values()]
 
 
-def _named(runs: list[Run]) -> dict[str, Run]:
-    """Name each run after its folder, numbering those of one name."""
-    if not runs:
-        raise PeriroiError("Name at least one run, such as runs/baseline.")
-    names = [run.name for run in runs]
-    return {
-        f"{run.name}-{number}" if names.count(run.name) > 1 else run.name: run for number, run in enumerate(runs, 1)
-    }
-
-
-def _own_protocol(runs: list[Run]) -> Path:
-    if len({run.protocol for run in runs}) > 1:
+def _own_protocol(methods: Mapping[str, Method]) -> str:
+    homes = {method.run.protocol for method in methods.values() if isinstance(method, RunMethod)}
+    if not homes:
+        raise PeriroiError("Pass --on with the protocol to test on, such as --on study.")
+    if len(homes) > 1:
         raise PeriroiError("These runs were fitted on different protocols. Pass --on with the one to test them on.")
-    if not runs[0].protocol.is_dir():
-        raise PeriroiError(f"The run's protocol, {runs[0].protocol}, is not there. Pass --on with the one to test on.")
-    return Path(relative(runs[0].protocol, Path()))
+    (home,) = homes
+    if not home.is_dir():
+        raise PeriroiError(f"The run's protocol, {home}, is not there. Pass --on with the one to test on.")
+    return relative(home, Path())
+
+
+def _home_protocol(
+    methods: Mapping[str, Method], tested: Sequence[Protocol], manifests: Path, photos: AnyPath | None
+) -> Protocol | None:
+    """Return the runs' own protocol, if they have one that can be read."""
+    with suppress(PeriroiError):
+        folder = Path(_own_protocol(methods))
+        is_tested = (protocol for protocol in tested if protocol.folder.resolve() == folder.resolve())
+        return next(is_tested, None) or load_protocol(folder, manifests, photos, ())
+    return None
+
+
+def _with_fusion(methods: Mapping[str, Method], home: Protocol | None) -> dict[str, Method]:
+    if _FUSION in map(str.casefold, methods):
+        raise PeriroiError(f"--fuse adds a method named {_FUSION}. Give yours another name, as NAME=PATH does.")
+    return {**methods, _FUSION: Fusion(methods, home)}
+
+
+def _columns_for(
+    protocol: Protocol, protocols: Sequence[Protocol], wanted: list[str], column_of: Callable[[str], str]
+) -> list[str] | None:
+    """Leave out the columns that only other tests have. Those that none has stay, to be refused."""
+    elsewhere = {column for other in protocols for column in other.columns} - set(protocol.columns)
+    kept = [text for text in wanted if column_of(text) not in elsewhere]
+    return None if wanted and not kept else kept
+
+
+def _settings(
+    methods: Mapping[str, Method], protocols: Sequence[Protocol], scores: str, folder: Path
+) -> ReportSettings:
+    def place(method: Method) -> str:
+        if isinstance(method, RunMethod):
+            return relative(method.run.folder, folder)
+        assert isinstance(method, Outside)
+        return relative(Path(method.source), folder)
+
+    on = [relative(protocol.folder, folder) for protocol in protocols]
+    return ReportSettings([*map(place, methods.values())], on if len(on) > 1 else on[0], scores)

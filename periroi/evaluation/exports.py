@@ -1,7 +1,6 @@
 """Scores in bob.bio.base's and pyeer's formats, and protocols in bob's."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -9,11 +8,11 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 
-from periroi.data.columns import FILE
 from periroi.data.dataset import DataSet
+from periroi.evaluation.methods.method import Split
 from periroi.io.tables import as_written, write_table
 from periroi.protocols.loading import Protocol
-from periroi.protocols.trials import ONE, Pairs, Trials
+from periroi.protocols.trials import Pairs, Trials
 from periroi.protocols.world import World
 
 _HEADER = b"probe_template_id,probe_key,probe_subject_id,bio_ref_template_id,bio_ref_subject_id,score\n"
@@ -62,17 +61,19 @@ def score_writer(
         yield write
 
 
-def write_bob_protocols(folder: Path, protocol: Protocol, tests: list[tuple[DataSet, Trials]]) -> None:
+def write_bob_protocols(folder: Path, protocol: Protocol, tests: Sequence[Split]) -> None:
     """bob compares every probe with a gallery, so trials without one, such as a pair list's, have no form there."""
-    for number, (splits, test) in enumerate(zip(protocol.repeats, tests, strict=True), 1):
-        if test[1].gallery.any():
-            groups = {"dev": protocol.trials(splits, "val"), "eval": test} if "val" in splits else {"dev": test}
-            place = folder / (f"repeat-{number}" if len(tests) > 1 else "default")
-            if any(_has_too_many_matches(trials) for _, trials in groups.values()):
-                folder.mkdir(exist_ok=True)
-                place.with_suffix(".txt").write_text("Not written: this protocol has too many pairs to list for bob.\n")
-            else:
-                _write_bob_protocol(place, protocol, splits.get("train"), groups)
+    for test in filter(lambda test: test.trials.gallery.any(), tests):
+        splits = protocol.repeats[test.repeat]
+        groups = {"dev": (test.data, test.trials)}
+        if "val" in splits:
+            groups = {"dev": protocol.trials(splits, "val"), "eval": groups["dev"]}
+        place = folder / (f"repeat-{test.repeat + 1}" if len(tests) > 1 else "default")
+        if any(_has_too_many_matches(trials) for _, trials in groups.values()):
+            folder.mkdir(parents=True, exist_ok=True)
+            place.with_suffix(".txt").write_text("Not written: this protocol has too many pairs to list for bob.\n")
+        else:
+            _write_bob_protocol(place, protocol, splits.get("train"), groups)
 
 
 def _write_bob_protocol(
@@ -81,7 +82,7 @@ def _write_bob_protocol(
     """Write bob's lists, with paths from the data set's folder. A class enrols its gallery; the other rows probe."""
 
     def listing(rows: pl.DataFrame) -> pl.DataFrame:
-        paths = [Path(os.path.relpath(file, protocol.dataset)).as_posix() for file in rows[FILE]]
+        paths = protocol.manifest_paths(rows)
         return pl.DataFrame({"path": paths, "subject_id": _subject_ids(rows, protocol.world.enrols_eyes)})
 
     tables = {} if train is None else {"train/for_background_model.csv": listing(train)}
@@ -111,11 +112,10 @@ def _matches(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
     """Return the probe's and the reference's row of each pair that counts, and has one end in the gallery."""
     probes = [np.zeros(0, np.int32)]
     references = [np.zeros(0, np.int32)]
-    unscored = (pairs for tile in trials.tiles for pairs in tile.score(lambda probes, references: {}))
-    for pairs in filter(lambda pairs: pairs.view == ONE, unscored):
+    for pairs in trials.unscored():
         # A pair comes once, with the enrolled row at either end.
         for probe, reference in (pairs.probes, pairs.references), (pairs.references, pairs.probes):
-            is_match = trials.gallery[reference] & ~trials.gallery[probe]
+            is_match = trials.gallery[reference] & ~trials.gallery[probe] & trials.is_probe[probe]
             probes.append(probe[is_match])
             references.append(reference[is_match])
     return np.concatenate(probes), np.concatenate(references)

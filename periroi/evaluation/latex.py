@@ -1,20 +1,11 @@
-"""An evaluation's figures as text, and its table for LaTeX."""
+"""Tables for LaTeX."""
 
 import re
 
-from periroi.evaluation.results import Evaluation, Line
-from periroi.protocols.trials import BOTH, ONE, VIEWS
-from periroi.scoring.curves import FMRS
+from periroi.evaluation.figures import MINUS, Cell
+from periroi.evaluation.tables import Table
 
-_TITLES = {
-    "eer": "EER",
-    "auc": "AUC",
-    **{f"fnmr@{fmr:g}": f"FNMR at {100 * fmr:g}% FMR" for fmr in FMRS},
-    "d_prime": "d\u2032",
-    "rank1": "Rank 1",
-}
-_DECIMALS = {"auc": 4, "d_prime": 2}  # The other figures are percentages.
-_EYES = {ONE: "One", BOTH: "Both"}
+_LONG_HEADING = 9  # Letters, past which a heading is set on several lines.
 _ESCAPES = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -26,45 +17,49 @@ _ESCAPES = {
     "[": "{[}",
     "*": "{*}",
     "\u2032": "$'$",
+    MINUS: "$-$",
     "±": r"$\pm$",
     "\n": " ",
 }
 _SPECIAL = re.compile("|".join(map(re.escape, _ESCAPES)))
 
 
-def figure_titles(evaluation: Evaluation) -> dict[str, str]:
-    """Return the title of each figure that some run has."""
-    return {key: title for key, title in _TITLES.items() if any(key in line.mean for line in evaluation.lines(ONE))}
-
-
-def figure_text(key: str, value: float) -> str:
-    return f"{value:.{_DECIMALS[key]}f}" if key in _DECIMALS else f"{100 * value:.2f}"
-
-
-def mean_text(line: Line, key: str) -> str:
-    """Return a figure's mean, and over several repeats its deviation."""
-    if key not in line.mean:
-        return "-"
-    mean = figure_text(key, line.mean[key])
-    return f"{mean} ± {figure_text(key, line.deviation[key])}" if line.deviation else mean
-
-
-def latex_table(evaluation: Evaluation) -> str:
-    titles = figure_titles(evaluation)
-    headings = (title if key in _DECIMALS else f"{title} (%)" for key, title in titles.items())
+def latex_table(table: Table, remark: str) -> str:
+    """Return a tabular for booktabs, with each interval below its figure. The `remark` is a start for its caption."""
+    width = len(table.headings)
+    corner, *headings = table.headings
     text = [
         r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{ll{'r' * len(titles)}}}",
+        f"% {remark}",
+        rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}",
         r"\toprule",
-        _row("Method", "Eyes", *headings),
+        _row(_escaped(corner), *map(_heading, headings)),
     ]
-    for view in VIEWS:
-        for number, line in enumerate(evaluation.lines(view)):
-            if number == 0:
-                text.append(r"\midrule")
-            text.append(_row(evaluation.label(line), _EYES[view], *(mean_text(line, key) for key in titles)))
+    for block in table.blocks:
+        text.append(r"\midrule")
+        if block.title:
+            text.append(_row(rf"\multicolumn{{{width}}}{{l}}{{\textit{{{_escaped(block.title)}}}}}"))
+        for row in block.rows:
+            text.append(_row(_escaped(row.label), *(_escaped(cell.value) for cell in row.cells)))
+            if any(cell.interval for cell in row.cells):
+                text[-1] += "[-0.6ex]"
+                text.append(_row("", *map(_interval, row.cells)))
     return "\n".join([*text, r"\bottomrule", r"\end{tabular}", ""])
 
 
+def _heading(text: str) -> str:
+    lines = re.split(r", | (?=at )", text) if len(text) > _LONG_HEADING else [text]
+    stacked = r"\\".join(map(_escaped, lines))
+    return rf"\shortstack{{{stacked}}}" if len(lines) > 1 else stacked
+
+
+def _interval(cell: Cell) -> str:
+    return rf"{{\scriptsize {_escaped(cell.interval)}}}" if cell.interval else ""
+
+
 def _row(*cells: str) -> str:
-    return " & ".join(_SPECIAL.sub(lambda mark: _ESCAPES[mark[0]], cell) for cell in cells) + r" \\"
+    return " & ".join(cells) + r" \\"
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda mark: _ESCAPES[mark[0]], text)

@@ -1,114 +1,147 @@
-"""The results of some runs on one protocol."""
+"""The results of some methods on one protocol."""
 
-import statistics
-from collections.abc import Iterator, Sequence
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from periroi.data.dataset import DataSet
 from periroi.data.folder import MANIFEST, REJECTED
 from periroi.data.identity import PERSON
 from periroi.data.manifest import read_manifest, read_rejected
+from periroi.evaluation.methods.method import About, Split
+from periroi.evaluation.pooling import Figures, Pooled, mean_and_deviation as mean_and_deviation, pool
 from periroi.evaluation.transfer import Transfer
-from periroi.matchers.interface import Epoch
 from periroi.protocols.loading import Protocol
-from periroi.protocols.trials import ONE, Trials
+from periroi.protocols.trials import ONE
 from periroi.scoring.assessment import Assessment, Groups
-from periroi.scoring.counting import Result
-from periroi.scoring.tally import Metrics
+from periroi.scoring.differentials import GroupPairs, GroupRates
+from periroi.scoring.intervals import Estimates
+from periroi.scoring.tally import Result
 
-Figures = dict[str, float]
+
+class Repeat(NamedTuple):
+    """What all methods share on one repeat. `who` turns its numbers for people into those of all repeats."""
+
+    test: Split
+    who: np.ndarray
+    groups: Groups
+    pairs: GroupPairs
+    qualities: dict[str, np.ndarray]
 
 
-class RunResult(NamedTuple):
-    """One run's assessment of each repeat. `main` is its main score, and `files` the first repeat's crops.
+class Outcome(NamedTuple):
+    """What one method did on one repeat.
 
-    `attributes` holds each repeat's accuracies, and `history` the first repeat's epochs of training.
+    Attributes:
+        repeat: Which that was.
+        main: The name of its main score, which all but `assessment` are about.
+        assessment: Its results by view and score.
+        files: The crops that it saw.
+        attributes: How well it predicted each label.
+        transfer: How val's threshold fared.
+        threshold: The one at which the whole test has the evaluation's FMR.
+        rates: The groups' errors at that threshold.
+        discards: The error-against-discard curve of each quality column, at that threshold.
+        cells: Its result in each cell of the protocol's matrix.
     """
 
-    name: str
+    repeat: Repeat
     main: str
-    cut_again: bool
-    region_is_known: bool
-    weights_hash: str
+    assessment: Assessment
     files: np.ndarray
-    repeats: list[Assessment]
-    attributes: list[dict[str, Figures]]
+    attributes: dict[str, Figures]
     transfer: Transfer | None
-    history: list[Epoch]
+    threshold: float
+    rates: GroupRates
+    discards: dict[str, np.ndarray]
+    cells: dict[tuple[str, str], Result]
 
-    def attribute_means(self) -> dict[str, Figures]:
-        return {
-            name: mean_and_deviation([repeat[name] for repeat in self.attributes if name in repeat])[0]
-            for name in self.attributes[0]
-        }
+    def across_repeats(self, estimates: Estimates) -> Estimates:
+        return {name: own._replace(people=self.repeat.who[own.people]) for name, own in estimates.items()}
 
 
 class Line(NamedTuple):
-    """One score of one run in one view: a line of a table or a plot. `result` and `folds` are the first repeat's."""
+    """One score of one method in one view: a line of a table or a plot. `folds` are a pair list's accuracies."""
 
-    run: str
+    method: str
     score: str
     view: str
     is_main: bool
-    result: Result
+    repeats: list[Result]
+    pooled: Pooled
     folds: list[float]
-    repeats: list[Metrics]
-    mean: Figures
-    deviation: Figures
+
+    @property
+    def first(self) -> Result:
+        return self.repeats[0]
+
+    @property
+    def mean(self) -> Figures:
+        return self.pooled.mean
 
 
-class GroupResult(NamedTuple):
-    """One run's main score within one group. A group without both kinds of pair has no `result`."""
+@dataclass(frozen=True)
+class MethodResult:
+    """A method's outcome on each repeat."""
 
-    run: str
-    value: str
-    people: int
-    eyes: int
-    result: Result | None
+    name: str
+    about: About
+    outcomes: list[Outcome]
+
+    @property
+    def first(self) -> Outcome:
+        return self.outcomes[0]
+
+    @functools.cached_property
+    def lines(self) -> list[Line]:
+        return [self._line(view, score) for view, scores in self.first.assessment.results.items() for score in scores]
+
+    def line(self, view: str, score: str | None = None) -> Line | None:
+        """Return a score's line, by default the main one's. Without photos of both eyes, that view has none."""
+        return next((line for line in self.lines if (line.view, line.score) == (view, score or self.first.main)), None)
+
+    def attribute_means(self) -> dict[str, Figures]:
+        repeats = [outcome.attributes for outcome in self.outcomes]
+        return {name: mean_and_deviation([own[name] for own in repeats if name in own])[0] for name in repeats[0]}
+
+    def _line(self, view: str, score: str) -> Line:
+        outcomes = [outcome for outcome in self.outcomes if view in outcome.assessment.results]
+        results = [outcome.assessment.results[view][score] for outcome in outcomes]
+        pooled = pool([own.across_repeats(result.estimates) for own, result in zip(outcomes, results, strict=True)])
+        folds = self.first.assessment.folds.get(view, {}).get(score, [])
+        return Line(self.name, score, view, score == self.first.main, results, pooled, folds)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`data`, `trials` and `groups` are the first repeat's."""
+    """`of_people` are the grouping columns that describe people. Groups are judged at the threshold for `fmr`."""
 
     protocol: Protocol
-    data: DataSet
-    trials: Trials
-    groups: Groups
-    runs: list[RunResult]
+    repeats: list[Repeat]
+    of_people: set[str]
+    fmr: float
+    methods: list[MethodResult]
 
-    def lines(self, view: str) -> Iterator[Line]:
-        for run in self.runs:
-            first = run.repeats[0]
-            for score, result in first.results.get(view, {}).items():
-                folds = first.folds.get(view, {}).get(score, [])
-                repeats = [repeat.results[view][score].metrics for repeat in run.repeats if view in repeat.results]
-                mean, deviation = mean_and_deviation([metrics.figures() for metrics in repeats])
-                yield Line(run.name, score, view, score == run.main, result, folds, repeats, mean, deviation)
+    @property
+    def runs(self) -> list[MethodResult]:
+        return self.methods
+
+    def lines(self, view: str) -> list[Line]:
+        return [line for method in self.methods for line in method.lines if line.view == view]
 
     @property
     def headline(self) -> Line:
-        """The first run's main score, for one eye."""
+        """The first method's main score, for one eye."""
         return next(line for line in self.lines(ONE) if line.is_main)
 
-    def label(self, line: Line) -> str:
-        return f"{line.run}: {line.score}" if len(self.runs) > 1 else line.score
+    @property
+    def people(self) -> int:
+        """How many are tested, over all repeats."""
+        return 1 + max(int(repeat.who.max()) for repeat in self.repeats)
 
-    def covariates(self) -> dict[str, list[GroupResult]]:
-        """Return each run's groups, by column."""
-        columns: dict[str, list[GroupResult]] = {}
-        for run in self.runs:
-            for (column, value), members in self.groups.items():
-                probes = members & self.trials.is_probe
-                people = len(set(self.trials.person[probes]))
-                result = run.repeats[0].groups.get((column, value))
-                columns.setdefault(column, []).append(GroupResult(run.name, value, people, int(probes.sum()), result))
-        return columns
-
+    @functools.cached_property
     def failures(self) -> dict[str, int]:
         """Count what failed to acquire. Rejected photos have no subject, so those counts are the whole data set's."""
         test = self.protocol.repeats[0]["test"]
@@ -125,12 +158,3 @@ class Evaluation:
             counts["dataset_photos_without_a_crop"] = len(rejected - cropped)
             counts["dataset_photos_with_a_rejected_eye"] = len(rejected & cropped)
         return counts
-
-
-def mean_and_deviation(repeats: Sequence[Figures]) -> tuple[Figures, Figures]:
-    """Return the mean and the sample deviation of the figures that every repeat has."""
-    names = [name for name in repeats[0] if all(name in figures for figures in repeats)]
-    values = {name: [figures[name] for figures in repeats] for name in names}
-    mean = {name: statistics.fmean(found) for name, found in values.items()}
-    deviation = {name: statistics.stdev(found) for name, found in values.items()} if len(repeats) > 1 else {}
-    return mean, deviation

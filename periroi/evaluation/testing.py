@@ -1,91 +1,148 @@
-"""Tests runs on one protocol's trials."""
+"""Tests methods on one protocol's trials."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+
+from periroi.choices import FMR
+from periroi.data.identity import PERSON
 from periroi.errors import PeriroiError
-from periroi.evaluation.attributes import attribute_results
 from periroi.evaluation.exports import score_writer
-from periroi.evaluation.groups import groups_of
-from periroi.evaluation.leaks import refuse_leaks
-from periroi.evaluation.results import Evaluation, RunResult
+from periroi.evaluation.groups import Grouping, qualities_of
+from periroi.evaluation.methods.fusion import Fusion
+from periroi.evaluation.methods.method import Method, Split, Turn
+from periroi.evaluation.methods.runs import RunMethod
+from periroi.evaluation.results import Evaluation, MethodResult, Outcome, Repeat
 from periroi.evaluation.transfer import thresholds_for, transfer_of
-from periroi.matchers.extraction import prepare_trials
 from periroi.protocols.loading import Protocol
-from periroi.protocols.trials import ONE, VIEWS
+from periroi.protocols.trials import ONE, VIEWS, Pairs
 from periroi.runs.run import Run
 from periroi.scoring.assessment import assess
+from periroi.scoring.differentials import GroupPairs
+from periroi.scoring.discards import discard_curve
+from periroi.scoring.errors import ErrorFinder
 from periroi.scoring.scorer import Scorer
+from periroi.scoring.tally import Result
+from periroi.wording import file_name
+
+_MOST_FALSE_MATCHES = 20_000_000  # They are held in memory.
 
 
-class _Pairing(NamedTuple):
-    """One of a run's fits, and the protocol's repeat that it is tested on. Both count from 0."""
+class Breakdown(NamedTuple):
+    """How results are broken down: `by` groups at the threshold for an `fmr`, and by `quality`.
 
-    fit: int
-    repeat: int
+    Empty lists stand for the usual columns, and None for no columns. The default `fmr` is 1% where that can be held.
+    """
+
+    by: Sequence[str] | None = None
+    quality: Sequence[str] | None = None
+    fmr: float | None = None
+
+
+NO_BREAKDOWN = Breakdown()
 
 
 class Tester:
-    """Making one refuses any leak and sets the trials, before any long work. `evaluate` then scores.
+    """Making one refuses any leak and sets the trials, before any long work. `evaluate` then scores."""
 
-    Results are also grouped `by` some columns: if it is empty, by the usual ones, and if it is None, by none.
-    """
+    def __init__(
+        self, methods: Mapping[str, Method | Run], protocol: Protocol, breakdown: Breakdown = NO_BREAKDOWN
+    ) -> None:
+        self.methods = {name: RunMethod(own) if isinstance(own, Run) else own for name, own in methods.items()}
+        self.protocol = protocol
+        self.tests = [Split.test_of(protocol, repeat) for repeat in range(len(protocol.repeats))]
+        self._turns_of = {name: _turns(name, method, protocol) for name, method in self.methods.items()}
+        numbers = range(max(self._turns_of.values()))
+        self._turns = [Turn(number, self.tests[number % len(self.tests)]) for number in numbers]
+        for name, method in self.methods.items():
+            for turn in self._turns[: self._turns_of[name]]:
+                method.check(turn)
 
-    def __init__(self, runs: Mapping[str, Run], protocol: Protocol, by: Sequence[str] | None = None) -> None:
-        self._runs = runs
-        self._protocol = protocol
-        self._pairings = {name: _pairings(run, protocol) for name, run in runs.items()}
-        self.tests = [protocol.trials(splits, "test") for splits in protocol.repeats]
-        data, trials = self.tests[0]
-        self._groups = {} if by is None else groups_of(data.rows, trials, by)
+        grouping = Grouping([(test.data.rows, test.trials) for test in self.tests], breakdown.by)
+        self._of_people = grouping.of_people
+        self._repeats = [
+            Repeat(
+                test=test,
+                who=who,
+                groups=groups,
+                pairs=GroupPairs(test.trials, groups),
+                qualities={}
+                if breakdown.quality is None
+                else qualities_of(test.data.rows, test.trials, breakdown.quality),
+            )
+            for test, who, groups in zip(self.tests, _numbered_across(self.tests), grouping.of_repeats, strict=True)
+        ]
+        self._fmr = _fmr_for(breakdown.fmr, max(repeat.pairs.impostors for repeat in self._repeats))
+
+    def score_names(self) -> dict[str, tuple[str, ...]]:
+        return {name: method.score_names(self.tests[0]) for name, method in self.methods.items()}
 
     def evaluate(self, workers: int | None, scores: str = "none", folder: Path = Path()) -> Evaluation:
-        """Test every run, exporting its `scores` below `folder`."""
-        results = [self._test(name, workers, scores, folder / name) for name in self._runs]
-        data, trials = self.tests[0]
-        return Evaluation(self._protocol, data, trials, self._groups, results)
+        """Test every method, exporting its `scores` below `folder`."""
+        is_fused = any(isinstance(method, Fusion) for method in self.methods.values())
+        outcomes: dict[str, list[Outcome]] = {name: [] for name in self.methods}
+        for turn in self._turns:
+            turn.workers = workers
+            for name, method in self.methods.items():
+                if turn.number < self._turns_of[name]:
+                    repeat = f"repeat-{turn.number + 1}" if self._turns_of[name] > 1 else ""
+                    outcomes[name].append(self._test(method, turn, scores, folder / file_name(name) / repeat))
+                if not is_fused:
+                    turn.forget()
+            turn.forget()
+        results = [
+            MethodResult(name, method.about(self.tests[0]), outcomes[name]) for name, method in self.methods.items()
+        ]
+        return Evaluation(self.protocol, self._repeats, self._of_people, self._fmr, results)
 
-    def _test(self, name: str, workers: int | None, scores: str, folder: Path) -> RunResult:
-        run = self._runs[name]
-        pairings = self._pairings[name]
-        assessments = []
-        attributes = []
-        files = []
-        sources = []
-        for number, pairing in enumerate(pairings, 1):
-            fit = run.fits[pairing.fit]
-            data, trials = self.tests[pairing.repeat]
-            crops = run.crops(data, workers)
-            source = thresholds_for(run, pairing.fit, self._protocol, self._protocol.repeats[pairing.repeat], workers)
-            scorer, probe_features = prepare_trials(fit.matcher, crops, trials, workers)
-            place = folder / f"repeat-{number}" if len(pairings) > 1 else folder
-            with score_writer(place, data.rows, self._protocol.world, _exported(scores, scorer)) as export:
-                assessment = assess(
-                    trials,
-                    scorer,
-                    thresholds=source.thresholds,
-                    groups=self._groups if number == 1 else None,
-                    workers=workers,
-                    export=export,
-                )
-            assessments.append(assessment)
-            attributes.append(attribute_results(data.rows.filter(trials.is_probe), fit.matcher, probe_features))
-            files.append(crops.files)
-            sources.append(source)
-        return RunResult(
-            name=name,
+    def _test(self, method: Method, turn: Turn, scores: str, folder: Path) -> Outcome:
+        test = turn.test
+        repeat = self._repeats[test.repeat]
+        source = thresholds_for(method, turn)
+        scorer, files, attributes = turn.prepare(method, test)
+        finder = ErrorFinder(scorer.main, allowed=int(self._fmr * repeat.pairs.impostors))
+
+        with score_writer(folder, test.data.rows, self.protocol.world, _exported(scores, scorer)) as export:
+
+            def watch(pairs: Pairs) -> None:
+                export(pairs)
+                finder.add(pairs)
+
+            assessment = assess(
+                test.trials,
+                scorer,
+                thresholds=source.thresholds,
+                groups=repeat.groups,
+                workers=turn.workers,
+                watch=watch,
+            )
+
+        errors = finder.errors()
+        return Outcome(
+            repeat=repeat,
             main=scorer.main,
-            cut_again=data.needs_recut(run.roi),
-            region_is_known=run.roi is not None and not data.has_foreign_crops,
-            weights_hash=run.weights_hash,
-            files=files[0],
-            repeats=assessments,
+            assessment=assessment,
+            files=files,
             attributes=attributes,
-            transfer=transfer_of(sources[0], assessments[0], scorer.main),
-            history=run.fits[0].matcher.history(),
+            transfer=transfer_of(source, assessment, scorer.main),
+            threshold=errors.threshold,
+            rates=repeat.pairs.rates(errors),
+            discards={column: discard_curve(errors, quality) for column, quality in repeat.qualities.items()},
+            cells=_cells(test, scorer, turn.workers),
         )
+
+
+def _cells(test: Split, scorer: Scorer, workers: int | None) -> dict[tuple[str, str], Result]:
+    """Return the main score's result in each cell of a matrix, for one eye."""
+    main_alone = Scorer((scorer.main,), lambda *rows: {scorer.main: scorer.compare(*rows)[scorer.main]})
+    cells = test.matrix.cells if test.matrix else {}
+    return {
+        cell: assess(trials, main_alone, workers=workers).results[ONE][scorer.main] for cell, trials in cells.items()
+    }
 
 
 def _exported(scores: str, scorer: Scorer) -> list[tuple[str, str]]:
@@ -95,18 +152,29 @@ def _exported(scores: str, scorer: Scorer) -> list[tuple[str, str]]:
     return [(ONE, scorer.main)] if scores == "main" else []
 
 
-def _pairings(run: Run, protocol: Protocol) -> list[_Pairing]:
-    """Pair the run's fits with the protocol's repeats, and refuse any pair that leaks."""
-    fits = len(run.fits)
+def _turns(name: str, method: Method, protocol: Protocol) -> int:
+    """A method's fits are paired with the protocol's repeats, in order."""
     repeats = len(protocol.repeats)
-    if fits != repeats and min(fits, repeats) > 1:
+    if method.fits != repeats and min(method.fits, repeats) > 1:
         raise PeriroiError(
-            f"{run.folder} has {fits} repeats and {protocol.folder} has {repeats}. They must match, or one be 1."
+            f"{name} has {method.fits} repeats and {protocol.folder} has {repeats}. They must match, or one be 1."
         )
-    pairings = [_Pairing(number % fits, number % repeats) for number in range(max(fits, repeats))]
-    for fit, repeat in pairings:
-        splits = protocol.repeats[repeat]
-        if "test" not in splits:
-            raise PeriroiError(f"{protocol.folder} has no test split. Pass --on with a protocol that has one.")
-        refuse_leaks(run, run.seen.filter(repeat=str(fit + 1)), protocol, splits["test"])
-    return pairings
+    return max(method.fits, repeats)
+
+
+def _numbered_across(tests: Sequence[Split]) -> list[np.ndarray]:
+    """Each test numbers its own people. Return, for each, the numbers that they have among those of all."""
+    names = [test.data.rows[np.unique(test.trials.person, return_index=True)[1]].select(PERSON) for test in tests]
+    numbers = pl.concat(names).select(pl.struct(PERSON).rank("dense") - 1).to_series().to_numpy()
+    return np.split(numbers, np.cumsum([own.height for own in names])[:-1])
+
+
+def _fmr_for(wanted: float | None, impostors: int) -> float:
+    fmr = FMR
+    while fmr * impostors > _MOST_FALSE_MATCHES:
+        fmr /= 10
+    if wanted and wanted * impostors > _MOST_FALSE_MATCHES:
+        raise PeriroiError(
+            f"--fmr {wanted:g} stands for more than the limit of {_MOST_FALSE_MATCHES:,} false matches. Try {fmr:g}."
+        )
+    return wanted or fmr

@@ -1,29 +1,15 @@
 """Where a test's thresholds are set, and whether they kept their false match rate on it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from periroi.data.identity import same_people, same_photographs
-from periroi.errors import PeriroiError
-from periroi.matchers.extraction import prepare_trials
-from periroi.protocols.loading import Protocol
+from periroi.evaluation.methods.method import Method, Split, Turn, ValThresholds
 from periroi.protocols.trials import ONE
-from periroi.protocols.world import Splits
-from periroi.runs.run import Run
-from periroi.scoring.assessment import Assessment, Thresholds, assess
+from periroi.scoring.assessment import Assessment, assess
 from periroi.scoring.tally import Metrics
 
 _TOLERANCE = 2  # A threshold did not transfer if the test has more than this many times its rate.
 _LEAST_ERRORS = 10  # Fewer false matches than this may be chance.
 _ONE_PERCENT = "fmr_0.01"
-
-
-class ValThresholds(NamedTuple):
-    """Thresholds, the `val` that set them as the reader is told it, and each score's EER there if that is known."""
-
-    thresholds: Thresholds
-    val: str
-    eers: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -41,28 +27,26 @@ class Transfer:
     failed: dict[str, float]
 
 
-def thresholds_for(run: Run, fit: int, protocol: Protocol, splits: Splits, workers: int | None) -> ValThresholds:
-    """Set a fit's thresholds on another protocol's val where that can serve. Otherwise take the run's own.
+def thresholds_for(method: Method, turn: Turn) -> ValThresholds:
+    """Set a method's thresholds on the tested protocol's val where that can serve. Otherwise take its own.
 
-    A calibration is never used here, since its people may be the test's. `fit` counts from 0.
+    A calibration is never used here, since its people may be the test's.
     """
-    own = ValThresholds(run.fits[fit].thresholds, "the run's own val", run.record.val_eer if fit == 0 else {})
-    if protocol.folder.resolve() == run.protocol or "val" not in splits:
+    protocol = turn.test.protocol
+    own = method.own_thresholds(turn)
+    if method.is_at_home(protocol) or "val" not in protocol.repeats[turn.test.repeat]:
         return own
-    train = run.seen.filter(repeat=str(fit + 1), split="train")
-    has_trained_people = protocol.world.tests_strangers and same_people(splits["val"], train).height
-    if has_trained_people or same_photographs(splits["val"], train):
-        return own._replace(val=f"{own.val}, since it was trained on some of {protocol.name}'s")
-    try:
-        val = protocol.world.validation_rows(splits["val"], protocol.seed)
-    except PeriroiError:
+    if turn.val is None:
         return own._replace(val=f"{own.val}, since {protocol.name}'s lacks pairs")
+    if obstacle := method.obstacle(turn, turn.val):
+        return own._replace(val=f"{own.val}, since {obstacle}")
+    return thresholds_on(method, turn, turn.val)
 
-    data, trials = protocol.trials(splits | {"val": val}, "val")
-    scorer, _ = prepare_trials(run.fits[fit].matcher, run.crops(data, workers), trials, workers)
-    assessment = assess(trials, scorer, workers=workers)
+
+def thresholds_on(method: Method, turn: Turn, val: Split) -> ValThresholds:
+    assessment = assess(val.trials, turn.prepare(method, val).scorer, workers=turn.workers)
     eers = {name: result.metrics.eer for name, result in assessment.results[ONE].items()}
-    return ValThresholds(assessment.thresholds(), f"the val of {protocol.name}", eers)
+    return ValThresholds(assessment.thresholds(), f"the val of {val.protocol.name}", eers)
 
 
 def transfer_of(source: ValThresholds, test: Assessment, main: str) -> Transfer | None:

@@ -23,5 +23,6 @@ class Kind(NamedTuple):
 
 KINDS = {
     "baseline": Kind("periroi.matchers.baseline.matcher:Baseline", "baseline"),
+    "frozen": Kind("periroi.matchers.frozen.matcher:Frozen", "baseline", ("features",)),
     "adpr": Kind("periroi.matchers.adpr.matcher:Adpr", "train", ("recipe",)),
 }

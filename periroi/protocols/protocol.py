@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from periroi.choices import MANIFESTS
+from periroi.choices import MANIFESTS, listed
 from periroi.data.folder import CROPS, find_manifest, layout_of
 from periroi.data.identity import people
 from periroi.errors import PeriroiError, reporting_io
@@ -135,7 +135,7 @@ def protocol(
             exclusions = [read_exclusion(text, manifests, folder) for text in record.settings.exclude]
             settings = record.settings
         else:
-            exclusions = _read_exclusions(_listed(exclude), manifests, folder)
+            exclusions = _read_exclusions(listed(exclude), manifests, folder)
             layout = "" if pairs else layout_of(manifest)
             settings = ProtocolSettings(
                 world=world,
@@ -145,11 +145,11 @@ def protocol(
                 classes=classes,
                 min_images=kind.least_photographs if min_images is None else min_images,
                 by_session=by_session,
-                where=kind.filters(_listed(where), "" if all_photos else layout),
+                where=kind.filters(listed(where), "" if all_photos else layout),
                 exclude=[exclusion.portable(folder) for exclusion in exclusions],
                 pairs=pairs_file,
-                enrol=[str(parse_filter(rule)) for rule in _listed(enrol)],
-                probe=[str(parse_filter(rule)) for rule in _listed(probe)],
+                enrol=[str(parse_filter(rule)) for rule in listed(enrol)],
+                probe=[str(parse_filter(rule)) for rule in listed(probe)],
                 templates=templates or 0,
                 matrix=column_name(matrix or ""),
                 folds=bool(folds),
@@ -229,10 +229,6 @@ def _folder(dataset: Path, out: AnyPath) -> Path:
     if dataset.resolve().is_relative_to(folder.resolve()) or folder.resolve() == (dataset / CROPS).resolve():
         raise PeriroiError(f"{folder} holds the data set itself. Pass --out with a folder for the protocol alone.")
     return folder
-
-
-def _listed(values: AnyPath | Sequence[AnyPath]) -> list[str]:
-    return [os.fspath(values)] if isinstance(values, str | os.PathLike) else [os.fspath(value) for value in values]
 
 
 def _read_exclusions(texts: list[str], manifests: Path, folder: Path) -> list[Exclusion]:

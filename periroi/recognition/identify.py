@@ -1,64 +1,48 @@
-"""The `identify` command: who in a gallery an image shows."""
+"""The `identify` command: who in a gallery an image shows, or each image of a folder."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from periroi.choices import FMR, MANIFESTS
+from periroi.choices import FMR, IMAGES, MANIFESTS, check_choice
+from periroi.compute.parallel import map_threads
 from periroi.data.folder import find_manifest
-from periroi.data.identity import PERSON
-from periroi.data.keys import SIDE_BITS
+from periroi.datasets.walk import list_files
 from periroi.errors import PeriroiError, reporting_io
-from periroi.io.files import AnyPath
-from periroi.matchers.extraction import extract_gallery
-from periroi.matchers.interface import Matcher
-from periroi.protocols.trials import by_photo
-from periroi.recognition.gallery import Gallery, Survey, survey
-from periroi.recognition.inputs import check_sides, read_dataset, read_sample
-from periroi.recognition.searching import search
-from periroi.recognition.verdicts import NoVerdict, chance_of, check_rate, holding_for, threshold_of, with_remedy
-from periroi.runs.calibration import Calibration, Eyes
-from periroi.runs.cues import LOOK, Cues
+from periroi.io.files import AnyPath, replacing
+from periroi.io.outputs import claim_file
+from periroi.io.tables import write_table
+from periroi.recognition.identifier import Candidate as Candidate, Identification as Identification, Identifier
+from periroi.recognition.inputs import read_sample
+from periroi.recognition.verdicts import check_rate
 from periroi.runs.run import load_run
-from periroi.wording import count, some
 
-_ROW = "#number"  # A known row's place in the gallery.
-_SHORTLIST = 5  # Only the people who score highest can match: this many, or all who are listed.
-_ODD_SHARE = 0.1  # Any large gallery has some odd eyes. With more than this, it is of another kind.
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A person's best photo, and whether its score is above its threshold. Without a verdict, both are None."""
-
-    subject: str
-    population: str
-    photo: str
-    score: float
-    threshold: float | None
-    match: bool | None
+_COLUMNS = {
+    "probe": pl.String,
+    "outcome": pl.String,
+    "rank": pl.Int64,
+    "subject": pl.String,
+    "photo": pl.String,
+    "score": pl.Float64,
+    "threshold": pl.Float64,
+    "match": pl.Boolean,
+    "reason": pl.String,
+}
 
 
 @dataclass(frozen=True)
-class Identification:
-    """`subject` is the best candidate that matches, or None for nobody. `world` is the run's.
+class Identifications:
+    """The search for each image of a folder, by its path from there.
 
-    `fmr` bounds the chance that a stranger matches any of the gallery's `photos`, as the named `calibrations` show.
-    Where no verdict can be given, `subject` and `fmr` are None, and `reason` says why.
+    `failed` says why others gave none, `other_files` counts the files that are no images, and `file` is the table.
     """
 
-    subject: str | None
-    candidates: list[Candidate]
-    people: int
-    photos: int
-    fmr: float | None
-    world: str
-    calibrations: list[str]
-    reason: str | None
+    probes: dict[str, Identification]
+    failed: dict[str, str]
+    other_files: int
+    file: Path | None
 
 
 def identify(
@@ -66,6 +50,7 @@ def identify(
     probe: AnyPath,
     *,
     gallery: AnyPath,
+    out: AnyPath | None = None,
     top: int = 5,
     fmr: float | None = None,
     input: str | None = None,
@@ -73,16 +58,19 @@ def identify(
     photos: AnyPath | None = None,
     device: str = "cpu",
     workers: int | None = None,
+    force: bool = False,
     manifests: AnyPath = MANIFESTS,
-) -> Identification:
+    progress: Callable[[int, int], object] | None = None,
+) -> Identification | Identifications:
     """Rank a gallery's people by their best photo's score against a probe, and name one or nobody.
 
     A verdict takes a calibration for both probe and gallery, and a gallery of people who were not trained on.
 
     Args:
         run: The run's folder.
-        probe: A photo of a face, a close-up of one eye, or a crop.
+        probe: A photo of a face, a close-up of one eye, or a crop. A folder of them gives `Identifications`.
         gallery: The known people: a data set's name or folder, or a manifest.
+        out: Also write the candidates to this CSV file.
         top: How many people to list.
         fmr: The chance that a stranger is taken for anybody, by default 0.01. A larger gallery raises the threshold.
         input: What the probe is: "faces", "eyes" or "crops". By default it is recognised.
@@ -90,7 +78,9 @@ def identify(
         photos: Where the gallery's photos are now, if eyes must be cut again and they have moved.
         device: Where a network runs: "cpu", "cuda" or "cuda:N".
         workers: The cores to use, by default all.
+        force: Replace a file that holds something else.
         manifests: The folder that holds the data sets.
+        progress: Is called with a folder's images done, and their total.
 
     Raises:
         PeriroiError: The probe shows no eye, or the gallery has none of its side.
@@ -99,91 +89,64 @@ def identify(
     if top < 1:
         raise PeriroiError(f"--top must be 1 or more, not {top}.")
     with reporting_io():
+        if input:
+            check_choice("input", input, IMAGES)
         loaded = load_run(run, device)
-        matcher = loaded.fit(repeat).matcher
+        loaded.fit(repeat)  # It refuses a repeat that the run lacks.
         manifest = find_manifest(gallery, Path(manifests))
-        sample = read_sample(loaded, probe, input, photos)
-        data = read_dataset(manifest, photos)
-        check_sides(data.rows, manifest)
-        crops = loaded.crops(data, workers)
-        features = extract_gallery(matcher, crops, workers, f"{loaded.weights_hash[:32]}-{repeat}")
+        file = Path(out) if out else None
+        if file:
+            claim_file(file, lambda: _is_table_of_searches(file), force)
 
-        # Score each photo of a known person.
-        known = data.rows.with_row_index(_ROW).filter(pl.col("subject") != "")
-        shared = sample.only(known["side"].unique().to_list())
-        if not shared.sides:
-            raise PeriroiError(
-                f"{manifest} has no {' or '.join(sample.sides)} eye with a subject. "
-                "Crop the gallery with --labels, or by folders."
+        folder = Path(probe)
+        if not folder.is_dir():
+            sample = read_sample(loaded, probe, input, photos)
+            found = Identifier(loaded, repeat, manifest, photos, workers).identify(sample, probe, top, fmr or FMR)
+            _write_searches(file, {str(probe): found})
+            return found
+
+        listing = list_files(folder)
+        if not listing.images:
+            raise PeriroiError(f"{folder} holds no image. Name an image, or a folder of them.")
+        identifier = Identifier(loaded, repeat, manifest, photos, workers)
+
+        def search(name: str) -> Identification | str:
+            try:
+                return identifier.identify(read_sample(loaded, folder / name, input, photos), name, top, fmr or FMR)
+            except PeriroiError as error:
+                return str(error)
+
+        searches = {}
+        for name, searched in zip(listing.images, map_threads(search, listing.images, workers), strict=True):
+            searches[name] = searched
+            if progress:
+                progress(len(searches), len(listing.images))
+        _write_searches(file, searches)
+
+    failed = {name: own for name, own in searches.items() if isinstance(own, str)}
+    if len(failed) == len(searches):
+        raise PeriroiError(f"No image of {folder} could be searched for. {next(iter(failed.values()))}")
+    probes = {name: own for name, own in searches.items() if isinstance(own, Identification)}
+    return Identifications(probes, failed, listing.other_files.total(), file)
+
+
+def _write_searches(file: Path | None, searches: Mapping[str, Identification | str]) -> None:
+    """Write a row for each candidate of each probe, and one for each probe that failed."""
+    if file is None:
+        return
+    rows: list[dict[str, object]] = []
+    for probe, found in searches.items():
+        if isinstance(found, str):
+            rows.append({"probe": probe, "outcome": "failed", "reason": found})
+            continue
+        for rank, candidate in enumerate(found.candidates, 1):
+            rows.append(
+                {"probe": probe, "outcome": found.outcome, "rank": rank, "reason": found.reason, **vars(candidate)}
             )
-        probe_features = shared.features(matcher)
-        scores = search(matcher, probe_features, shared.sides, features, _by_photo(known))
-        scores = data.rows.select(*PERSON, "photo")[scores["row"]].hstack(scores)
-
-        enrolled = Gallery(manifest, data, crops, features)
-        stored = loaded.calibrations(repeat)
-        surveyed = survey(loaded, repeat, enrolled, stored, workers)
-
-    # Rank people by their best photo.
-    best = scores.sort("score", *PERSON, "photo", descending=[True, False, False, False])
-    best = best.unique(PERSON, keep="first", maintain_order=True)
-    shortlist = best.head(max(top, _SHORTLIST))
-
-    fmr = fmr or FMR
-    world = loaded.record.world
-    cues = shared.cues()
-    try:
-        holding = _holding(stored, surveyed, probe, cues)
-        risk = chance_of(holding.values(), Counter(scores["view"]), fmr)
-    except NoVerdict as refusal:
-        candidates = _candidates(shortlist, None, top)
-        reason = with_remedy(refusal, loaded, repeat)
-        if surveyed.refuted:
-            reason = f"The gallery's people match each other too often for {some(surveyed.refuted)} to hold. {reason}"
-        return Identification(None, candidates, best.height, scores.height, None, world, [], reason)
-
-    # Hold each photo to its share of the rate. The gallery's own pairs always count, however few they are.
-    calibrations = holding | surveyed.calibrations
-    probe_eyes = Eyes(matcher.embed(probe_features), cues[LOOK])
-    pairs = _pairs(matcher, probe_eyes, shared.sides, enrolled, shortlist)
-    thresholds = np.array([threshold_of(calibrations.values(), *pair, fmr / scores.height) for pair in pairs])
-    candidates = _candidates(shortlist, thresholds, top)
-    subject = candidates[0].subject if candidates[0].match else None
-    return Identification(subject, candidates, best.height, scores.height, risk, world, [*calibrations], None)
+    with replacing(file) as partial:
+        write_table(pl.DataFrame(rows, _COLUMNS), partial)
 
 
-def _by_photo(known: pl.DataFrame) -> np.ndarray:
-    side = pl.col("side").replace_strict(SIDE_BITS, return_dtype=pl.UInt8)
-    return by_photo(known.select(side, row=_ROW, photo=pl.struct(*PERSON, "photo").rank("dense")))
-
-
-def _pairs(
-    matcher: Matcher, probe: Eyes, sides: list[str], gallery: Gallery, photos: pl.DataFrame
-) -> Iterator[tuple[Eyes, Eyes]]:
-    """Yield for each scored photo the eyes that were compared: the probe's, which are of `sides`, and its own."""
-    compared = [[row for row in both if row is not None] for both in photos.select("row", "left_row").iter_rows()]
-    rows = np.concatenate(compared)
-    references = gallery.eyes(matcher, rows)
-    probes = probe.at([sides.index(side) for side in gallery.data.rows["side"].gather(rows)])
-    for own in compared:
-        places = np.flatnonzero(np.isin(rows, own)).tolist()
-        yield probes.at(places), references.at(places)
-
-
-def _candidates(shortlist: pl.DataFrame, thresholds: np.ndarray | None, top: int) -> list[Candidate]:
-    """List first those who match."""
-    threshold = pl.lit(thresholds, pl.Float64)
-    judged = shortlist.select(*PERSON, "photo", "score", threshold=threshold, match=pl.col("score") > threshold)
-    return [Candidate(**row) for row in judged.sort("match", descending=True, maintain_order=True).head(top).to_dicts()]
-
-
-def _holding(stored: dict[str, Calibration], surveyed: Survey, probe: AnyPath, cues: Cues) -> dict[str, Calibration]:
-    """Return the calibrations, the gallery's own among them, that hold for both the probe and the gallery."""
-    if trained_on := surveyed.trained_on:
-        raise NoVerdict(
-            f"The run was trained on {count(len(trained_on), 'person')} of the gallery ({some(trained_on, 3)}), "
-            "and no threshold that strangers set holds for them. Use a gallery of other people, or another run."
-        )
-    standing = {name: calibration for name, calibration in stored.items() if name not in surveyed.refuted}
-    for_probe = holding_for(standing | surveyed.calibrations, probe, cues)
-    return holding_for(for_probe, "The gallery", surveyed.cues, _ODD_SHARE)
+def _is_table_of_searches(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.readline().rstrip() == ",".join(_COLUMNS).encode()

@@ -1,5 +1,6 @@
 """Turns a data set, a photo or a crop into crops of a run's region."""
 
+import functools
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from periroi.data.origins import traced, with_files
 from periroi.datasets.sides import side_in_name
 from periroi.errors import PeriroiError, Rejected
 from periroi.geometry import SIDES
-from periroi.io.files import AnyPath
+from periroi.io.files import AnyPath, stamp_of
 from periroi.io.formats import is_image_suffix
 from periroi.io.images import Pixels, read_file
 from periroi.io.photos import Photo, read_crop
@@ -95,8 +96,18 @@ def _listed(path: Path, photos: AnyPath | None) -> DataSet | None:
     dataset = enclosing_dataset(path)
     if not (dataset and (dataset / MANIFEST).is_file()):
         return None
-    rows = read_manifest(dataset / MANIFEST).filter(path=path.relative_to(dataset).as_posix()).head(1)
+    rows = (
+        _manifest(dataset / MANIFEST, stamp_of(dataset / MANIFEST))
+        .filter(path=path.relative_to(dataset).as_posix())
+        .head(1)
+    )
     return DataSet(with_files(rows, dataset), dataset, photos) if rows.height else None
+
+
+@functools.lru_cache(maxsize=1)
+def _manifest(path: Path, stamp: str) -> pl.DataFrame:
+    """Read a manifest once for all the crops of a folder, and again when its `stamp` changes."""
+    return read_manifest(path)
 
 
 def _side_of_crop(photo: Photo, path: Path) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 from periroi.compute.parallel import map_threads
 from periroi.errors import PeriroiError
 from periroi.protocols.trials import ONE, VIEWS, Pairs, Tile, Trials
-from periroi.scoring.counting import MOST_EXACT, Result, ScoreCounter, scores_of
+from periroi.scoring.counting import MOST_EXACT, ScoreCounter, scores_of
 from periroi.scoring.scorer import Scorer
-from periroi.scoring.tally import Tally
+from periroi.scoring.tally import Result, Tally
 
 WORST = 12
 
@@ -53,9 +53,9 @@ def assess(
     thresholds: Thresholds | None = None,
     groups: Groups | None = None,
     workers: int | None = None,
-    export: Callable[[Pairs], object] = lambda pairs: None,
+    watch: Callable[[Pairs], object] = lambda pairs: None,
 ) -> Assessment:
-    """Score every trial. Error rates are also given at `thresholds`, and `export` sees each pair once."""
+    """Score every trial. Error rates are also given at `thresholds`, and `watch` sees each pair once."""
     # The tiles with genuine pairs go first, since their scores say where the counters must count.
     tiles = [tile for tile in trials.tiles if tile.has_genuine]
     first = [
@@ -74,7 +74,7 @@ def assess(
     work: list[Tile | Pairs] = [*first, *rest]
     for scored in map_threads(score_and_count, work, workers):
         for pairs in scored:
-            export(pairs)
+            watch(pairs)
             if pairs.view == ONE:
                 worst[pairs.genuine] = _worst(worst[pairs.genuine], pairs, scorer.main)
 
@@ -156,7 +156,7 @@ def _estimated_threshold(scored: list[Pairs], name: str) -> dict[str, float]:
         return {}
     tally = Tally(genuine, impostor, most_exact=MOST_EXACT)
     tally.add(impostor)
-    return {"test_eer": Result(tally.metrics(), tally.curve()).thresholds()["eer"]}
+    return {"test_eer": tally.result().thresholds()["eer"]}
 
 
 def _worst(known: list[Mistake], pairs: Pairs, name: str) -> list[Mistake]:

@@ -4,18 +4,36 @@ A pair is accepted when its score is at or above the threshold. Rates lie along 
 rising threshold, from (FMR 1, FNMR 0) to (FMR 0, FNMR 1).
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 FMRS = (0.01, 0.001, 0.0001)
+FPIRS = (0.1, 0.01, 0.001)
 _LEAST_ERRORS = 10  # An FMR is supported when it stands for at least this many false matches.
+
+
+class Rates(NamedTuple):
+    """A curve without its thresholds: FMR and FNMR, or FPIR and FNIR."""
+
+    false_positive: np.ndarray
+    false_negative: np.ndarray
+
+    @property
+    def least_false_positive(self) -> float:
+        """The lowest rate above 0."""
+        return float(self.false_positive[self.false_positive > 0].min(initial=1))
 
 
 class Curve(NamedTuple):
     thresholds: np.ndarray
     fmr: np.ndarray
     fnmr: np.ndarray
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(self.fmr, self.fnmr)
 
     def index_of_fmr(self, fmr: float) -> int:
         """The lowest threshold whose FMR is at most `fmr`."""
@@ -26,8 +44,8 @@ class Curve(NamedTuple):
         return int(np.argmin(abs(self.fmr - self.fnmr)))
 
 
-def supported_fmrs(impostors: int) -> list[float]:
-    return [fmr for fmr in FMRS if impostors * fmr >= _LEAST_ERRORS]
+def supported_fmrs(impostors: int, fmrs: Sequence[float] = FMRS) -> list[float]:
+    return [fmr for fmr in fmrs if impostors * fmr >= _LEAST_ERRORS]
 
 
 def eer(fmr: np.ndarray, fnmr: np.ndarray) -> np.ndarray:

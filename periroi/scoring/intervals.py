@@ -1,4 +1,4 @@
-"""95% intervals, by a jackknife over people. It needs only each person's counts at a few hundred thresholds.
+"""95% intervals, by a jackknife over people.
 
 Leaving each person out in turn gives a figure's variance. A few people with many photos can hold most
 of the pairs, so Student's t takes its degrees of freedom from the effective number of people. A rate
@@ -11,19 +11,15 @@ benchmarks/intervals.py measures the coverage. The constants were chosen by othe
 """
 
 import math
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from periroi.scoring import curves
-
 Interval = tuple[float, float]
 
 LEAST_PEOPLE = 5  # With fewer, an interval misses far more often than it says.
-_AT_ONCE = 512  # People left out, to bound memory.
 _CLUMPING = 0.375  # With no variance to go by, a person's n trials count as n to this power of independent ones.
 
 
@@ -39,84 +35,73 @@ class _Caution(NamedTuple):
 
 _INNER = _Caution(unseen=0.15, least_freedom=3)
 _OUTER = _Caution(unseen=0.001, least_freedom=6)
+_UNSEEN_DIFFERENCE = 0.05  # Two methods with the same errors here may differ on a clump that the test missed.
 
 
-class CountsByPerson:
-    """One kind of score, genuine or impostor. `add` may be called from several threads.
+class Estimate(NamedTuple):
+    """A figure, and how much it owes to each person.
 
-    A person's row of `table` holds their count between each two `edges`, and then the sum and the
-    sum of squares of their scores less `origin`.
+    Attributes:
+        value: The figure.
+        people: The numbers of the people who take part in it.
+        shifts: How far it moves when each of them is left out.
+        trials: How many of its pairs or searches each of them has.
+        is_rate: Whether it lies between 0 and 1.
     """
 
-    def __init__(self, people: int, edges: np.ndarray, origin: float) -> None:
-        self.table = np.zeros((people, len(edges) + 1))
-        self._edges = edges
-        self._origin = origin
-        self._lock = threading.Lock()
-
-    def add(self, scores: np.ndarray, ends: Sequence[np.ndarray]) -> None:
-        """Count each score for the person at each of its pair's `ends`."""
-        bins = np.searchsorted(self._edges[1:], scores, "right")
-        centred = scores.astype(float) - self._origin
-        width = self.table.shape[1]
-        for people in ends:
-            first = int(people.min())
-            span = int(people.max()) - first + 1
-            rows = (people - first).astype(np.intp)
-            counts = np.bincount(rows * width + bins, minlength=span * width).reshape(span, width).astype(float)
-            counts[:, -2] = np.bincount(rows, centred, span)
-            counts[:, -1] = np.bincount(rows, centred**2, span)
-            with self._lock:
-                self.table[first : first + span] += counts
+    value: float
+    people: np.ndarray
+    shifts: np.ndarray
+    trials: np.ndarray
+    is_rate: bool
 
 
-def intervals_of(
-    figures: Mapping[str, float], genuine: CountsByPerson, impostor: CountsByPerson, hits: np.ndarray
-) -> dict[str, Interval]:
-    """Return the interval of each figure. `hits` holds each person's probes found at rank 1, and all their probes."""
-    present = np.flatnonzero(genuine.table.any(1) | impostor.table.any(1))
-    if len(present) < LEAST_PEOPLE:
-        return {}
-    parts = [*_shifts(genuine.table, impostor.table, hits, present)]
-    genuine_pairs = genuine.table[:, :-2].sum(axis=1)
+Estimates = dict[str, Estimate]  # By the figure's name.
 
+
+def intervals_of(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
+    """Return the interval of each figure that has enough people for one."""
     intervals = {}
-    for name, value in figures.items():
-        shifts = np.concatenate([part[name] for part in parts])
-        trials = hits[:, 1] if name == "rank1" else genuine_pairs
-        if np.count_nonzero(trials) > 1 and np.isfinite(shifts).all():
-            interval = _around if name == "d_prime" else _around_rate
-            low, high = interval(value, shifts, trials[trials > 0])
+    for name, (value, _, shifts, trials, is_rate) in estimates.items():
+        if _has_interval(shifts, trials):
+            low, high = (_around_rate if is_rate else _around)(value, shifts, trials[trials > 0])
             intervals[name] = min(value, round(low, 9)), max(value, round(high, 9))
     return intervals
 
 
-def _shifts(
-    genuine: np.ndarray, impostor: np.ndarray, hits: np.ndarray, people: np.ndarray
-) -> Iterator[dict[str, np.ndarray]]:
-    """Yield, for some people at a time, how far each figure moves when one of them is left out."""
-    all_genuine = genuine.sum(0, keepdims=True)
-    all_impostor = impostor.sum(0, keepdims=True) / 2  # Each pair was counted at both its ends.
-    all_hits = hits.sum(0, keepdims=True)
-    whole = _figures(all_genuine, all_impostor, all_hits)
-    for start in range(0, len(people), _AT_ONCE):
-        some = people[start : start + _AT_ONCE]
-        without = _figures(all_genuine - genuine[some], all_impostor - impostor[some], all_hits - hits[some])
-        yield {name: without[name] - whole[name] for name in whole}
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """Return the mean over repeats or folds. A person is left out of all of them at once."""
+    return _weighted_sum(estimates, [1 / len(estimates)] * len(estimates))
 
 
-def _figures(genuine: np.ndarray, impostor: np.ndarray, hits: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the figures of each row of counts. They are NaN where a row lacks a kind of pair."""
-    with np.errstate(all="ignore"):
-        fnmr = _share_below(genuine)
-        fmr = (1 - _share_below(impostor)).clip(0, 1)
-        return {
-            "eer": curves.eer(fmr, fnmr),
-            "auc": curves.auc(fmr, fnmr),
-            "d_prime": curves.d_prime(_moments(genuine), _moments(impostor)),
-            "rank1": hits[:, 0] / hits[:, 1],
-            **{f"fnmr@{rate:g}": curves.crossing(rate - fmr, fnmr) for rate in curves.FMRS},
-        }
+def difference_of(one: Estimate, other: Estimate) -> tuple[float, Interval | None]:
+    """Return one figure less another, and its interval. A person is left out of both at once, which pairs them."""
+    difference, _, shifts, trials, is_rate = _weighted_sum([one, other], [1, -1])
+    if not _has_interval(shifts, trials):
+        return difference, None
+    trials = trials[trials > 0]
+    unseen = _UNSEEN_DIFFERENCE * _clump(trials) ** 2 if is_rate else 0
+    reach = _student(_satterthwaite(shifts, trials), _INNER, len(trials)) * math.sqrt(shifts @ shifts + unseen)
+    return difference, (round(difference - reach, 9), round(difference + reach, 9))
+
+
+def _weighted_sum(estimates: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+    people, places = np.unique(np.concatenate([estimate.people for estimate in estimates]), return_inverse=True)
+    shifts = np.concatenate([weight * estimate.shifts for weight, estimate in zip(weights, estimates, strict=True)])
+    trials = np.zeros(len(people))
+    np.maximum.at(trials, places, np.concatenate([estimate.trials for estimate in estimates]))
+    value = math.fsum(weight * estimate.value for weight, estimate in zip(weights, estimates, strict=True))
+    return Estimate(value, people, np.bincount(places, shifts), trials, estimates[0].is_rate)
+
+
+def _has_interval(shifts: np.ndarray, trials: np.ndarray) -> bool:
+    return bool(len(shifts) >= LEAST_PEOPLE and np.count_nonzero(trials) > 1 and np.isfinite(shifts).all())
+
+
+def _clump(trials: np.ndarray) -> float:
+    """Return the share of the trials that fail together."""
+    shares = trials / trials.sum()
+    return float((shares**2 / trials**_CLUMPING).sum())
 
 
 def _around(value: float, shifts: np.ndarray, trials: np.ndarray) -> Interval:
@@ -129,8 +114,7 @@ def _around_rate(rate: float, shifts: np.ndarray, trials: np.ndarray) -> Interva
     """Return Wilson's interval, for as many independent trials as would have the jackknife's variance."""
     rate = min(max(rate, 0.0), 1.0)  # Rounding can leave an AUC just above 1.
     variance = float(shifts @ shifts)
-    shares = trials / trials.sum()
-    clump = float((shares**2 / trials**_CLUMPING).sum())  # The share of the trials that fail together.
+    clump = _clump(trials)
 
     def end(direction: int) -> float:
         is_inner = direction * (0.5 - rate) >= 0
@@ -158,13 +142,3 @@ def _effective(weights: np.ndarray) -> float:
 def _student(freedom: float, caution: _Caution, people: int) -> float:
     """Return t's 97.5% point."""
     return float(stdtrit(min(max(freedom, caution.least_freedom), people - 1), 0.975))
-
-
-def _share_below(counts: np.ndarray) -> np.ndarray:
-    """Return the share of each row's scores below each edge."""
-    below = np.cumsum(np.c_[np.zeros(len(counts)), counts[:, :-2]], axis=1)
-    return np.asarray(below / below[:, -1:])
-
-
-def _moments(counts: np.ndarray) -> np.ndarray:
-    return np.asarray(np.c_[counts[:, :-2].sum(axis=1), counts[:, -2:]])

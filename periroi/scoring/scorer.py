@@ -22,9 +22,11 @@ class Scorer(NamedTuple):
         return self.names[-1]
 
 
-def cosine_scorer(embeddings: np.ndarray) -> Scorer:
+def cosine_scorer(embeddings: np.ndarray, as_references: np.ndarray | None = None) -> Scorer:
+    """`as_references` holds the rows' unit vectors at that end of a pair, where those are others."""
     vectors = unit(embeddings)
-    return Scorer((COSINE,), lambda probes, references: {COSINE: vectors[probes] @ vectors[references].T})
+    enrolled = vectors if as_references is None else as_references
+    return Scorer((COSINE,), lambda probes, references: {COSINE: vectors[probes] @ enrolled[references].T})
 
 
 def template_means(embeddings: np.ndarray, template: np.ndarray) -> np.ndarray:

@@ -5,13 +5,15 @@ only counted against them. Counts per person, at fewer thresholds, give the inte
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from periroi.scoring import curves
-from periroi.scoring.intervals import CountsByPerson, intervals_of
+from periroi.scoring.intervals import Estimates, intervals_of
+from periroi.scoring.jackknife import CountsByPerson, estimates_of
 
 MAX_RANK = 100
 
@@ -30,7 +32,8 @@ class Metrics:
     """The figures of one set of scores. Rates are fractions.
 
     `fnmr` is keyed by the FMRs that the number of impostor pairs supports. `cmc` is the share of probes
-    found by rank 1, 2 and so on. `intervals` are 95% ranges by a jackknife over people.
+    found by rank 1, 2 and so on. `fnir` is keyed likewise by FPIR, in tests of strangers. `intervals` are 95%
+    ranges by a jackknife over people.
     """
 
     genuine: int
@@ -43,12 +46,30 @@ class Metrics:
     cmc: list[float] = field(default_factory=list)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     at_thresholds: dict[str, OperatingPoint] = field(default_factory=dict)
+    fnir: dict[str, float] = field(default_factory=dict)
 
     def figures(self) -> dict[str, float]:
         """The single numbers, under the names that `intervals` uses."""
         named = {"eer": self.eer, "auc": self.auc, "d_prime": self.d_prime, "rank1": self.rank1}
         named |= {f"fnmr@{fmr}": value for fmr, value in self.fnmr.items()}
+        named |= {f"fnir@{fpir}": value for fpir, value in self.fnir.items()}
         return {name: value for name, value in named.items() if value is not None}
+
+
+class Result(NamedTuple):
+    """`estimates` has an entry for each figure. `open_set` is FNIR against FPIR, where strangers search a gallery."""
+
+    metrics: Metrics
+    curve: curves.Curve
+    estimates: Estimates
+    open_set: curves.Curve | None = None
+
+    def thresholds(self) -> dict[str, float]:
+        """The thresholds that reach this result's EER and each supported FMR."""
+        fmrs = curves.supported_fmrs(self.metrics.impostor)
+        places = {"eer": self.curve.index_of_eer()} | {f"fmr_{fmr:g}": self.curve.index_of_fmr(fmr) for fmr in fmrs}
+        finite = self.curve.thresholds.clip(self.curve.thresholds[1], self.curve.thresholds[-2])
+        return {name: float(finite[place]) for name, place in places.items()}
 
 
 class Tally:
@@ -100,7 +121,7 @@ class Tally:
         with self._lock:
             self._impostors_below += below
             self._impostor_moments += moments
-        if self._people:
+        if owners:
             self._impostor_by_person.add(scores, owners)
 
     @property
@@ -113,9 +134,17 @@ class Tally:
         return curves.Curve(self._edges, fmr, fnmr)
 
     def metrics(self, ranks: np.ndarray | None = None, rank_owners: np.ndarray | None = None) -> Metrics:
+        return self.result(ranks, rank_owners).metrics
+
+    def result(
+        self,
+        ranks: np.ndarray | None = None,
+        rank_owners: np.ndarray | None = None,
+        fmrs: Sequence[float] = curves.FMRS,
+    ) -> Result:
         """Return the figures. `ranks` holds the rank of each probe's own class, and `rank_owners` its person."""
         curve = self.curve()
-        fmrs = curves.supported_fmrs(self.impostors)
+        fmrs = curves.supported_fmrs(self.impostors, fmrs)
         d_prime = float(curves.d_prime(self._moments_of(self._genuine), self._impostor_moments))
         metrics = Metrics(
             genuine=len(self._genuine),
@@ -136,8 +165,9 @@ class Tally:
             if rank_owners is not None:
                 hits[:, 0] = np.bincount(rank_owners, ranks == 1, self._people)
                 hits[:, 1] = np.bincount(rank_owners, minlength=self._people)
-        metrics.intervals = intervals_of(metrics.figures(), self._genuine_by_person, self._impostor_by_person, hits)
-        return metrics
+        estimates = estimates_of(metrics.figures(), self._genuine_by_person, self._impostor_by_person, hits)
+        metrics.intervals = intervals_of(estimates)
+        return Result(metrics, curve, estimates)
 
     def _moments_of(self, scores: np.ndarray) -> np.ndarray:
         centred = scores.astype(float) - self._origin

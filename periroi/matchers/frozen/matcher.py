@@ -1,0 +1,76 @@
+"""A frozen backbone as a matcher."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import numpy as np
+import torch
+
+import adpr_model
+from adpr_model.backbones import RANDOM
+from adpr_model.hardware import choose_device
+from periroi.compute.parallel import map_threads
+from periroi.io.images import Pixels
+from periroi.matchers.adpr.in_torch import reporting_adpr
+from periroi.matchers.frozen.network import FrozenNetwork
+from periroi.matchers.interface import EMBEDDING, Features, Matcher, TrainingData, Weights
+
+if TYPE_CHECKING:
+    import onnx
+
+_MOST_CROPS = 4000  # Of train, for the whitening.
+_BATCH = 64
+
+
+class Frozen(Matcher):
+    """Scores are cosines of the embeddings. It was fitted on crops of `crop_size`."""
+
+    libraries = ("timm", "torch")
+
+    def __init__(self, network: FrozenNetwork, name: str, crop_size: tuple[int, int], device: str) -> None:
+        with reporting_adpr():
+            self._device = choose_device(device)
+        self._network = network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._name = name
+        self._crop_size = crop_size
+
+    def extract(self, crops: Pixels, left: np.ndarray) -> Features:
+        return {EMBEDDING: self._network.project(self._pooled(crops, left)).cpu().numpy()}
+
+    @classmethod
+    def fit(cls, data: TrainingData) -> Self:
+        settings = data.settings
+        train = data.train.sample(settings["seed"], _MOST_CROPS)
+        classes = np.unique(train.class_names("eye"), return_inverse=True)[1]
+        with reporting_adpr(), torch.random.fork_rng([]):
+            torch.manual_seed(settings["seed"])
+            network = FrozenNetwork(settings["features"], tuple(settings["size"]), settings["weights"])
+            matcher = cls(network, settings["features"], train.crops.size, data.device)
+            batches = train.crops.batches(_BATCH)
+            pooled = map_threads(lambda batch: matcher._pooled(batch.pixels(), batch.left).cpu(), batches, data.workers)
+            features = torch.cat([*pooled])
+            network.cpu().fit(features, torch.tensor(classes))
+        return cls(network, settings["features"], train.crops.size, data.device)
+
+    @classmethod
+    def load(cls, weights: Weights, about: Mapping[str, Any], device: str) -> Self:
+        with reporting_adpr(), torch.random.fork_rng([]):
+            network = FrozenNetwork(about["features"], tuple(about["size"]), RANDOM, weights["axes"].shape[1])
+        network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+        return cls(network, about["features"], tuple(about["crop_size"]), device)
+
+    def weights(self) -> Weights:
+        return {name: values.cpu().contiguous().numpy() for name, values in self._network.state_dict().items()}
+
+    def about(self) -> dict[str, Any]:
+        return {"features": self._name, "size": [*self._network.size], "crop_size": [*self._crop_size]}
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        return adpr_model.to_onnx(cast(adpr_model.Embedder, self._network), self._crop_size)
+
+    def to_torch(self) -> FrozenNetwork:
+        return self._network
+
+    def _pooled(self, crops: Pixels, left: np.ndarray) -> torch.Tensor:
+        with reporting_adpr():
+            return self._network.pooled(*(torch.tensor(values, device=self._device) for values in (crops, left)))
