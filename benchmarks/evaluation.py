@@ -112,12 +112,47 @@ def embeddings():
     print(f"{pairs:,} pairs: {took:.1f} s and {memory:.0f} MB; EER {eer:.4%}, from all scores sorted {exact:.4%}")
 
 
-def study(name, **split):
+def three_methods(people=2500, photos=5):
+    """Three files of embeddings on invented people, with a gender, five ethnicities, two sensors and a quality."""
+    rng, folder = np.random.default_rng(0), WORK / f"invented-{people}"
+    person, photo, side = (axis.ravel() for axis in np.indices((people, photos, 2)))
+    paths = [f"crops/{number}.png" for number in range(len(person))]
+    (folder / "crops").mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        (folder / path).write_text(path)
+    labels = {"subject": person, "photo": person * photos + photo, "side": np.array(["right", "left"])[side]}
+    labels |= {"gender": np.array(["female", "male"])[person % 2], "ethnicity": person % 5, "sensor": photo % 2}
+    pl.DataFrame({"path": paths, **labels, "sharpness": rng.random(len(paths))}).write_csv(folder / "manifest.csv")
+    files = [folder / f"method-{noise}.npz" for noise in (3, 3.1, 3.5)]
+    for file, noise in zip(files, (3, 3.1, 3.5), strict=True):
+        vectors = rng.normal(size=(people, 512))[person] + noise * rng.normal(size=(len(paths), 512))
+        np.savez(file, path=paths, embedding=vectors.astype(np.float32))
+
+    test = periroi.protocol(folder, split="0/0/100").folder
+    script = "import periroi, sys; periroi.evaluate(*sys.argv[3:], on=sys.argv[1], out=sys.argv[2])"
+    for way, command in (
+        ("command", (CLI, "evaluate", *files, "--on", test, "--out", folder / "report")),
+        ("API", (sys.executable, "-c", script, test, folder / "report", *files)),
+    ):
+        took, memory, _ = peaks(*command)
+        print(f"3 methods on {len(paths):,} crops, by the {way}: {took:.1f} s and {memory:.0f} MB")
+
+
+def three_methods_small():
+    three_methods(people=250)
+
+
+def frozen():
+    cropped(SHARED, "lfw")
+    study("lfw", fit=("--features", "resnet18.tv_in1k"))
+
+
+def study(name, fit=(), **split):
     """Fit and evaluate through the command line, and return the results for one eye and for both."""
     protocol = periroi.protocol(name, manifests=MANIFESTS, force=True, **split).folder
-    run = RUNS / f"{name}-{protocol.name}"
+    run = RUNS / f"{name}-{protocol.name}{'-frozen' if fit else ''}"
     shutil.rmtree(run, ignore_errors=True)
-    fitting, scoring = peaks(CLI, "baseline", protocol, "--out", run, "--force"), peaks(CLI, "evaluate", run)
+    fitting, scoring = peaks(CLI, "baseline", protocol, *fit, "--out", run, "--force"), peaks(CLI, "evaluate", run)
     print(
         run.name, "baseline {:.0f} s and {:.0f} MB, evaluate {:.0f} s and {:.0f} MB".format(*fitting[:2], *scoring[:2])
     )
@@ -147,7 +182,9 @@ def references():
 
 
 if __name__ == "__main__":
-    options, sections = arguments(__doc__, all_pairs, many_scores, embeddings, baseline, references)
+    options, sections = arguments(
+        __doc__, all_pairs, many_scores, embeddings, three_methods, three_methods_small, baseline, frozen, references
+    )
     SHARED = options.shared
     WORK.mkdir(parents=True, exist_ok=True)
     for section in sections:

@@ -75,9 +75,14 @@ def pairs_of(rng, counts, impostors):
 
 
 def one_test(rng, matcher, counts, impostors):
-    """Return a test's metrics. Each person's first photo is their reference in the gallery."""
     vectors, person = photographs(rng, matcher, counts)
-    first, second = pairs_of(rng, counts, impostors)
+    return result_of(vectors, person, pairs_of(rng, counts, impostors)).metrics
+
+
+def result_of(vectors, person, pairs):
+    """Score some pairs. Each person's first photo is their reference in the gallery."""
+    counts = np.bincount(person)
+    first, second = pairs
     scores = np.einsum("ij,ij->i", vectors[first], vectors[second])
     same = person[first] == person[second]
     tally = Tally(scores[same], scores[~same], person[first[same]], len(counts))
@@ -87,7 +92,7 @@ def one_test(rng, matcher, counts, impostors):
     probes = np.delete(np.arange(len(person)), gallery)
     cosines = vectors[probes] @ vectors[gallery].T
     ranks = (cosines >= np.take_along_axis(cosines, person[probes, None], axis=1)).sum(axis=1)
-    return tally.metrics(ranks=ranks, rank_owners=person[probes])
+    return tally.result(ranks=ranks, rank_owners=person[probes])
 
 
 def coverage(rng, matcher, photos, people, tests, truth, impostors=None):

@@ -139,7 +139,7 @@ def test_evaluate_writes_a_whole_report(project, monkeypatch):
         == {path.stem for path in folder.glob("figures/*.png")}
         > {"det-one_eye"}
     )
-    assert f"mlp & One & {100 * summary['eer']:.2f} & " in (folder / "table.tex").read_text()
+    assert f"mlp & {100 * summary['eer']:.2f} & " in (folder / "table.tex").read_text()
     enrolled, probing = (rows(folder / f"bob/default/eval/for_{use}.csv") for use in ("enrolling", "probing"))
     assert (len(enrolled), len(probing)) == (16, 48)
     assert all(Path("manifests/a", row["path"]).is_file() for row in enrolled + probing)
@@ -169,7 +169,7 @@ def test_closed_world_repeats_give_a_mean_and_a_deviation(project):
     assert stored["twin"] == stored["my_run"]
     assert (summary.genuine, summary.impostor, len(aucs)) == (16, 16 * 15, 2)
     assert periroi.metrics(summary.folder / "scores/twin/repeat-1/sift-one_eye/bob.csv").auc == pytest.approx(aucs[0])
-    assert re.search(r"my\\_run: mlp & Both & [\d.]+ \$\\pm\$", (summary.folder / "table.tex").read_text())
+    assert re.search(r"my\\_run & [\d.]+ \$\\pm\$", (summary.folder / "table.tex").read_text())
     with pytest.raises(PeriroiError, match="different protocols"):
         periroi.evaluate("runs/my_run", "runs/park")
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, strategies as st
 from test_metrics import exact_eer
 
-from periroi.evaluation.groups import groups_of
+from periroi.evaluation.groups import Grouping
 from periroi.protocols.closed_world import closed_trials
 from periroi.protocols.listed_world import listed_trials
 from periroi.protocols.open_world import open_trials
@@ -37,6 +37,10 @@ def embedded(rows, seed):
     return unit(
         rng.integers(-1, 2, (7, 4))[[int(s[1:]) for s in rows["subject"]]] + rng.integers(-1, 2, (rows.height, 4))
     )
+
+
+def groups_of(rows, trials, by):
+    return Grouping([(rows, trials)], by).of_repeats[0]
 
 
 def assert_same(result, pairs):

@@ -7,7 +7,7 @@ then gets Wilson's interval, which is lopsided near 0 and 1 and never empty.
 A small test tends to miss the rare person who makes many errors, and then its variance is too low as
 well. So a rate's inner end, towards one half, is the more cautious of the two.
 
-benchmarks/intervals.py measures the coverage. The constants were chosen by other simulations.
+benchmarks/intervals.py and differences.py measure the coverage. The constants were chosen by other simulations.
 """
 
 import math
@@ -35,7 +35,7 @@ class _Caution(NamedTuple):
 
 _INNER = _Caution(unseen=0.15, least_freedom=3)
 _OUTER = _Caution(unseen=0.001, least_freedom=6)
-_UNSEEN_DIFFERENCE = 0.05  # Two methods with the same errors here may differ on a clump that the test missed.
+_PAIRED = _Caution(unseen=0.002, least_freedom=5)
 
 
 class Estimate(NamedTuple):
@@ -71,7 +71,18 @@ def intervals_of(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
 
 def mean_of(estimates: Sequence[Estimate]) -> Estimate:
     """Return the mean over repeats or folds. A person is left out of all of them at once."""
-    return _weighted_sum(estimates, [1 / len(estimates)] * len(estimates))
+    if len(estimates) == 1:
+        return estimates[0]
+    total = sum(estimate.value for estimate in estimates)
+
+    def mended(estimate: Estimate) -> Estimate:
+        """A fold that cannot do without a person gives way to the mean of the others."""
+        others = (total - estimate.value) / (len(estimates) - 1)
+        return estimate._replace(
+            shifts=np.where(np.isfinite(estimate.shifts), estimate.shifts, others - estimate.value)
+        )
+
+    return _weighted_sum([*map(mended, estimates)], [1 / len(estimates)] * len(estimates))
 
 
 def difference_of(one: Estimate, other: Estimate) -> tuple[float, Interval | None]:
@@ -80,8 +91,8 @@ def difference_of(one: Estimate, other: Estimate) -> tuple[float, Interval | Non
     if not _has_interval(shifts, trials):
         return difference, None
     trials = trials[trials > 0]
-    unseen = _UNSEEN_DIFFERENCE * _clump(trials) ** 2 if is_rate else 0
-    reach = _student(_satterthwaite(shifts, trials), _INNER, len(trials)) * math.sqrt(shifts @ shifts + unseen)
+    unseen = _PAIRED.unseen * _clump(trials) ** 2 if is_rate else 0
+    reach = _student(_satterthwaite(shifts, trials), _PAIRED, len(trials)) * math.sqrt(shifts @ shifts + unseen)
     return difference, (round(difference - reach, 9), round(difference + reach, 9))
 
 

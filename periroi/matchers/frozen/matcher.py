@@ -8,8 +8,9 @@ import torch
 
 import adpr_model
 from adpr_model.backbones import RANDOM
-from adpr_model.hardware import choose_device
+from adpr_model.hardware import choose_device, has_bfloat16
 from periroi.compute.parallel import map_threads
+from periroi.data.crops import Crops
 from periroi.io.images import Pixels
 from periroi.matchers.adpr.in_torch import reporting_adpr
 from periroi.matchers.frozen.network import FrozenNetwork
@@ -30,7 +31,8 @@ class Frozen(Matcher):
     def __init__(self, network: FrozenNetwork, name: str, crop_size: tuple[int, int], device: str) -> None:
         with reporting_adpr():
             self._device = choose_device(device)
-        self._network = network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network = network
+        network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._name = name
         self._crop_size = crop_size
 
@@ -46,10 +48,8 @@ class Frozen(Matcher):
             torch.manual_seed(settings["seed"])
             network = FrozenNetwork(settings["features"], tuple(settings["size"]), settings["weights"])
             matcher = cls(network, settings["features"], train.crops.size, data.device)
-            batches = train.crops.batches(_BATCH)
-            pooled = map_threads(lambda batch: matcher._pooled(batch.pixels(), batch.left).cpu(), batches, data.workers)
-            features = torch.cat([*pooled])
-            network.cpu().fit(features, torch.tensor(classes))
+            pooled = torch.cat([*map_threads(matcher._pooled_quickly, train.crops.batches(_BATCH), data.workers)])
+            network.cpu().fit(pooled, torch.tensor(classes))
         return cls(network, settings["features"], train.crops.size, data.device)
 
     @classmethod
@@ -70,6 +70,11 @@ class Frozen(Matcher):
 
     def to_torch(self) -> FrozenNetwork:
         return self._network
+
+    def _pooled_quickly(self, crops: Crops) -> torch.Tensor:
+        """bfloat16 is exact enough for train's statistics. Scores never use it, so they are alike on any machine."""
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=has_bfloat16(self._device)):
+            return self._pooled(crops.pixels(), crops.left).float().cpu()
 
     def _pooled(self, crops: Pixels, left: np.ndarray) -> torch.Tensor:
         with reporting_adpr():
