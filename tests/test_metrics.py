@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import periroi
 from periroi.scoring import counting
+from periroi.scoring.bins import Bins
 
 
 def exact_eer(genuine, impostor):
@@ -205,3 +206,15 @@ def test_a_score_file_reads_the_same_as_excel_saves_it_or_as_distances():
 def test_bad_score_files_are_explained(lines, message):
     with pytest.raises(periroi.PeriroiError, match=message):
         periroi.metrics(write("scores.csv", "probe_subject_id,bio_ref_subject_id,score\n" + lines))
+
+
+@given(
+    st.lists(st.floats(width=32, allow_nan=False, min_value=-(2.0**100), max_value=2.0**100), min_size=1),
+    st.integers(0, 99),
+)
+def test_the_table_of_bins_agrees_with_a_search(values, seed):
+    values = np.array(values, np.float32)
+    edges = np.unique(np.r_[values, np.nextafter(values, np.inf), -np.inf, np.inf].astype(np.float32))
+    drawn = np.random.default_rng(seed).uniform(values.min() - 1, values.max() + 1, 1000)
+    scores = np.r_[edges[1:-1], np.nextafter(values, -np.inf), drawn].astype(np.float32)
+    assert np.array_equal(Bins(edges).of(scores), np.searchsorted(edges, scores, "right") - 1)

@@ -60,7 +60,10 @@ class Protocol:
 
     def manifest_paths(self, rows: pl.DataFrame) -> pl.Series:
         """Return each crop's path from the data set's folder, which is how its manifest has it."""
-        return pl.Series("path", [Path(os.path.relpath(file, self.dataset)).as_posix() for file in rows[FILE]])
+        folders = rows[FILE].str.replace(r"[^/\\]*$", "")
+        ways = {folder: Path(os.path.relpath(folder, self.dataset)).as_posix() + "/" for folder in folders.unique()}
+        paths = folders.replace(ways) + rows[FILE].str.extract(r"([^/\\]*)$")
+        return paths.str.strip_prefix("./").alias("path")
 
     def trials(self, splits: Splits, split: str) -> tuple[DataSet, Trials]:
         """Return the rows that a split's trials number, and those trials."""

@@ -35,13 +35,9 @@ class Pairs(NamedTuple):
     scores: Scores
     fold: int = 0
 
-    def among(self, members: np.ndarray) -> "Pairs | None":
-        """Return the pairs whose two rows are both marked, if there are any."""
-        kept = np.flatnonzero(members.take(self.probes) & members.take(self.references))
-        if not len(kept):
-            return None
-        scores = {name: values[kept] for name, values in self.scores.items()}
-        return self._replace(probes=self.probes[kept], references=self.references[kept], scores=scores)
+    def at(self, places: np.ndarray) -> "Pairs":
+        scores = {name: values.take(places) for name, values in self.scores.items()}
+        return self._replace(probes=self.probes.take(places), references=self.references.take(places), scores=scores)
 
 
 class Templates:

@@ -1,7 +1,7 @@
 """Scores trials tile by tile, and keeps only counts."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -112,20 +112,37 @@ class _Counters:
                 }
 
         shared = thresholds.get(ONE, {}).get(scorer.main) or _estimated_threshold(one_eye, scorer.main)
-        self._by_group = {}
-        for key, members in groups.items():
-            inside = [*filter(None, (pairs.among(members) for pairs in one_eye))]
-            if _has_genuine(inside):
-                self._by_group[key] = ScoreCounter(trials, inside, scorer.main, shared, members)
+        self._main = scorer.main
+        self._groups = [*groups]
+        # Eight groups share a byte, so that one look-up tells which of them hold both ends of a pair.
+        self._memberships = np.packbits([*groups.values()], axis=0, bitorder="little") if groups else ()
+        within: dict[tuple[str, str], list[Pairs]] = {key: [] for key in groups}
+        for part in one_eye:
+            for key, inside in self._within_groups(part):
+                within[key].append(inside)
+        self._by_group = {
+            key: ScoreCounter(trials, inside, scorer.main, shared, ranked=False)
+            for key, inside in within.items()
+            if _has_genuine(inside)
+        }
 
     def add(self, scored: list[Pairs]) -> None:
         """Count the impostor pairs. The counters began with the genuine ones."""
-        for pairs in scored:
-            if pairs.genuine:
-                continue
-            groups = self._by_group.values() if pairs.view == ONE else ()
-            for counter in (*self._by_view.get(pairs.view, {}).values(), *groups):
+        for pairs in filter(lambda pairs: not pairs.genuine, scored):
+            for counter in self._by_view.get(pairs.view, {}).values():
                 counter.add(pairs)
+            for key, inside in self._within_groups(pairs) if pairs.view == ONE else ():
+                if key in self._by_group:
+                    self._by_group[key].add(inside)
+
+    def _within_groups(self, pairs: Pairs) -> Iterator[tuple[tuple[str, str], Pairs]]:
+        """Yield each group with the main scores of its pairs, if it has any."""
+        pairs = pairs._replace(scores={self._main: pairs.scores[self._main]})
+        shared = [byte.take(pairs.probes) & byte.take(pairs.references) for byte in self._memberships]
+        for number, key in enumerate(self._groups):
+            places = np.flatnonzero(shared[number // 8] & (1 << number % 8) > 0)
+            if len(places):
+                yield key, pairs.at(places)
 
     def results(self) -> dict[str, dict[str, Result]]:
         results = {

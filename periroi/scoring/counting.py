@@ -14,7 +14,7 @@ MOST_EXACT = 2**15  # Past this many genuine pairs, FNMR moves in steps of 0.003
 class ScoreCounter:
     """The tally of the score `name`, and its probes' ranks. It starts from `first`, which holds every genuine pair.
 
-    With `members`, it counts only the pairs among those rows, and ranks nothing.
+    A group's counter is not `ranked`.
     """
 
     def __init__(
@@ -23,27 +23,23 @@ class ScoreCounter:
         first: list[Pairs],
         name: str,
         thresholds: Mapping[str, float],
-        members: np.ndarray | None = None,
+        ranked: bool = True,
     ) -> None:
         self._person = trials.person
         self._name = name
-        self._members = members
         genuine, impostor_sample = scores_of(first, name)
         probes = np.concatenate([pairs.probes for pairs in first if pairs.genuine])
         references = np.concatenate([pairs.references for pairs in first if pairs.genuine])
         people = int(trials.person.max()) + 1
         self._tally = Tally(genuine, impostor_sample, trials.person[probes], people, thresholds, MOST_EXACT)
-        is_searched = members is None and trials.gallery.any()
+        is_searched = ranked and trials.gallery.any()
         self._searches = Searches(trials, genuine, probes, references) if is_searched else None
 
     @property
     def has_impostors(self) -> bool:
         return self._tally.impostors > 0
 
-    def add(self, impostors: Pairs) -> None:
-        pairs = impostors if self._members is None else impostors.among(self._members)
-        if pairs is None:
-            return
+    def add(self, pairs: Pairs) -> None:
         scores = pairs.scores[self._name]
         self._tally.add(scores, self._person.take(pairs.probes), self._person.take(pairs.references))
         if self._searches:

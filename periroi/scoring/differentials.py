@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from periroi.compute.cores import limited_threads
 from periroi.protocols.trials import Trials
 from periroi.scoring.assessment import Groups
 from periroi.scoring.errors import Ends, Errors
@@ -30,9 +31,10 @@ class GroupPairs:
         # A column for each group, and a last one for everybody. Its cells count a row's pairs with that group.
         members = np.column_stack([*groups.values(), np.ones(len(trials.person), bool)]).astype(np.float32)
         self._rivals = np.zeros(members.shape)
-        for tile in trials.tiles:
-            for _, probes, references in tile.meetings():
-                is_impostor = tile.rule(probes, references)[1].astype(np.float32)
+        meetings = ((tile.rule, meeting) for tile in trials.tiles for meeting in tile.meetings())
+        with limited_threads(1):  # These products are too small to share out.
+            for rule, (_, probes, references) in meetings:
+                is_impostor = rule(probes, references)[1].astype(np.float32)
                 np.add.at(self._rivals, probes, (is_impostor @ members[references]).astype(float))
                 np.add.at(self._rivals, references, (is_impostor.T @ members[probes]).astype(float))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from periroi.scoring import curves
+from periroi.scoring.bins import Bins
 from periroi.scoring.intervals import Estimate, Estimates
 
 _AT_ONCE = 512  # People left out, to bound memory.
@@ -14,32 +15,39 @@ _AT_ONCE = 512  # People left out, to bound memory.
 class CountsByPerson:
     """One kind of score, genuine or impostor. `add` may be called from several threads.
 
-    A person's row of `table` holds their count between each two `edges`, and then the sum and the
-    sum of squares of their scores less `origin`.
+    A person's row of `table` holds their count in each of the `bins`. A `sample` of the scores says
+    what a bin's scores are like, which is near enough for the shifts of their mean and variance.
     """
 
-    def __init__(self, people: int, edges: np.ndarray, origin: float) -> None:
-        self.table = np.zeros((people, len(edges) + 1))
-        self._edges = edges
-        self._origin = origin
+    def __init__(self, people: int, bins: Bins, sample: np.ndarray, origin: float) -> None:
+        self.table = np.zeros((people, len(bins)))
+        self._bins = bins
         self._ends = 1
         self._lock = threading.Lock()
+
+        # Each bin's lower edge stands in where the sample has none of its scores.
+        floors = bins.edges[:-1].clip(bins.edges[1]).astype(float) - origin
+        of_sample = bins.of(sample)
+        centred = sample.astype(float) - origin
+        counts = np.bincount(of_sample, minlength=len(bins))
+        means = (np.bincount(of_sample, centred**power, len(bins)) / np.maximum(counts, 1) for power in range(3))
+        self._powers = np.where(counts[:, None] > 0, np.column_stack([*means]), floors[:, None] ** np.arange(3))
 
     def add(self, scores: np.ndarray, ends: Sequence[np.ndarray]) -> None:
         """Count each score for the person at each of its pair's `ends`."""
         self._ends = len(ends)
-        bins = np.searchsorted(self._edges[1:], scores, "right")
-        centred = scores.astype(float) - self._origin
-        width = self.table.shape[1]
+        bins = self._bins.of(scores)
+        width = len(self._bins)
         for people in ends:
             first = int(people.min())
             span = int(people.max()) - first + 1
-            rows = (people - first).astype(np.intp)
-            counts = np.bincount(rows * width + bins, minlength=span * width).reshape(span, width).astype(float)
-            counts[:, -2] = np.bincount(rows, centred, span)
-            counts[:, -1] = np.bincount(rows, centred**2, span)
+            counts = np.bincount((people - first) * width + bins, minlength=span * width).reshape(span, width)
             with self._lock:
                 self.table[first : first + span] += counts
+
+    def moments(self, counts: np.ndarray) -> np.ndarray:
+        """Return the number, the sum and the sum of squares of the scores in each row of counts."""
+        return np.asarray(counts @ self._powers)
 
     def totals(self) -> np.ndarray:
         """Return the counts of everybody together as one row, with each pair in it once."""
@@ -54,7 +62,7 @@ def estimates_of(
     if not len(people):
         return {}
     parts = [*_shifts(genuine, impostor, hits, people)]
-    genuine_pairs = genuine.table[people, :-2].sum(axis=1)
+    genuine_pairs = genuine.table[people].sum(axis=1)
     return {
         name: Estimate(
             value=value,
@@ -85,34 +93,28 @@ def _shifts(
     all_genuine = genuine.totals()
     all_impostor = impostor.totals()
     all_hits = hits.sum(0, keepdims=True)
-    whole = _figures(all_genuine, all_impostor, all_hits)
+
+    def figures(genuine_counts: np.ndarray, impostor_counts: np.ndarray, found: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the figures of each row of counts. They are NaN where a row lacks a kind of pair."""
+        with np.errstate(all="ignore"):
+            fnmr = _share_below(genuine_counts)
+            fmr = (1 - _share_below(impostor_counts)).clip(0, 1)
+            return {
+                "eer": curves.eer(fmr, fnmr),
+                "auc": curves.auc(fmr, fnmr),
+                "d_prime": curves.d_prime(genuine.moments(genuine_counts), impostor.moments(impostor_counts)),
+                "rank1": found[:, 0] / found[:, 1],
+                **{f"fnmr@{rate:g}": curves.crossing(rate - fmr, fnmr) for rate in {*curves.FMRS, *curves.FPIRS}},
+            }
+
+    whole = figures(all_genuine, all_impostor, all_hits)
     for start in range(0, len(people), _AT_ONCE):
         some = people[start : start + _AT_ONCE]
-        without = _figures(
-            all_genuine - genuine.table[some], all_impostor - impostor.table[some], all_hits - hits[some]
-        )
+        without = figures(all_genuine - genuine.table[some], all_impostor - impostor.table[some], all_hits - hits[some])
         yield {name: without[name] - whole[name] for name in whole}
-
-
-def _figures(genuine: np.ndarray, impostor: np.ndarray, hits: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the figures of each row of counts. They are NaN where a row lacks a kind of pair."""
-    with np.errstate(all="ignore"):
-        fnmr = _share_below(genuine)
-        fmr = (1 - _share_below(impostor)).clip(0, 1)
-        return {
-            "eer": curves.eer(fmr, fnmr),
-            "auc": curves.auc(fmr, fnmr),
-            "d_prime": curves.d_prime(_moments(genuine), _moments(impostor)),
-            "rank1": hits[:, 0] / hits[:, 1],
-            **{f"fnmr@{rate:g}": curves.crossing(rate - fmr, fnmr) for rate in {*curves.FMRS, *curves.FPIRS}},
-        }
 
 
 def _share_below(counts: np.ndarray) -> np.ndarray:
     """Return the share of each row's scores below each edge."""
-    below = np.cumsum(np.c_[np.zeros(len(counts)), counts[:, :-2]], axis=1)
+    below = np.cumsum(np.c_[np.zeros(len(counts)), counts], axis=1)
     return np.asarray(below / below[:, -1:])
-
-
-def _moments(counts: np.ndarray) -> np.ndarray:
-    return np.asarray(np.c_[counts[:, :-2].sum(axis=1), counts[:, -2:]])

@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from periroi.scoring import curves
+from periroi.scoring.bins import Bins
 from periroi.scoring.intervals import Estimates, intervals_of
 from periroi.scoring.jackknife import CountsByPerson, estimates_of
 
 MAX_RANK = 100
+_WAITING_PER_THRESHOLD = 16
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Tally:
     ) -> None:
         self._genuine = np.sort(genuine)
         self._thresholds = dict(thresholds or {})
+        self.impostors = 0
         self._people = people
         self._origin = float(self._genuine[len(genuine) // 2])  # Moments about it lose no precision.
         sample = np.sort(sample[:: len(sample) // 2**20 + 1])
@@ -104,11 +107,12 @@ class Tally:
         self._edges = _edges(exact, named, _spread(sample, 2000, tail=500))
         self._impostors_below = np.zeros(len(self._edges), np.int64)
         self._impostor_moments = np.zeros(3)
+        self._waiting: list[np.ndarray] = []
         self._lock = threading.Lock()
 
-        coarse_edges = _edges(_spread(self._genuine, 100), named, _spread(sample, 10, tail=70))
-        self._genuine_by_person = CountsByPerson(people, coarse_edges, self._origin)
-        self._impostor_by_person = CountsByPerson(people, coarse_edges, self._origin)
+        bins = Bins(_edges(_spread(self._genuine, 100), named, _spread(sample, 20, tail=70)))
+        self._genuine_by_person = CountsByPerson(people, bins, genuine, self._origin)
+        self._impostor_by_person = CountsByPerson(people, bins, _spread(sample, 2**14), self._origin)
         if owners is not None:
             self._genuine_by_person.add(genuine, [owners])
 
@@ -116,19 +120,18 @@ class Tally:
         """Count impostor scores. `owners` are the people at the pairs' two ends."""
         if not len(scores):
             return
-        below = np.searchsorted(np.sort(scores), self._edges)
-        moments = self._moments_of(scores)
-        with self._lock:
-            self._impostors_below += below
-            self._impostor_moments += moments
         if owners:
             self._impostor_by_person.add(scores, owners)
-
-    @property
-    def impostors(self) -> int:
-        return int(self._impostors_below[-1])
+        # Looking up every threshold costs as much for a few scores as for many, so they wait for more.
+        with self._lock:
+            self._waiting.append(scores)
+            self.impostors += len(scores)
+            is_due = sum(map(len, self._waiting)) >= _WAITING_PER_THRESHOLD * len(self._edges)
+        if is_due:
+            self._count_waiting()
 
     def curve(self) -> curves.Curve:
+        self._count_waiting()
         fmr = (self.impostors - self._impostors_below) / self.impostors
         fnmr = np.searchsorted(self._genuine, self._edges) / len(self._genuine)
         return curves.Curve(self._edges, fmr, fnmr)
@@ -168,6 +171,19 @@ class Tally:
         estimates = estimates_of(metrics.figures(), self._genuine_by_person, self._impostor_by_person, hits)
         metrics.intervals = intervals_of(estimates)
         return Result(metrics, curve, estimates)
+
+    def _count_waiting(self) -> None:
+        with self._lock:
+            waiting, self._waiting = self._waiting, []
+        if not waiting:
+            return
+        scores = np.concatenate(waiting)
+        moments = self._moments_of(scores)
+        scores.sort()
+        below = np.searchsorted(scores, self._edges)
+        with self._lock:
+            self._impostors_below += below
+            self._impostor_moments += moments
 
     def _moments_of(self, scores: np.ndarray) -> np.ndarray:
         centred = scores.astype(float) - self._origin
