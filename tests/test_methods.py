@@ -298,7 +298,7 @@ def test_each_fold_takes_its_own_file_and_groups_count_everybody(manifest):
     assert measures["fmr_between"]["male"]["male"] == pytest.approx(men["fmr"])
     assert men["intervals"]["fmr"][0] <= men["fmr"] < men["intervals"]["fmr"][1]
     assert len(stored["discards"]["fnmr"]["table"]["eye_width"]) == len(stored["discards"]["shares"])
-    assert "female & 8 &" in (summary.folder / "tables/groups-gender.tex").read_text()
+    assert f"female & 8 & {8 * 6 * 2} & {4 * 16 * 2} &" in (summary.folder / "tables/groups-gender.tex").read_text()
 
 
 def test_the_user_chooses_the_rows_and_no_legend_covers_data(manifest, monkeypatch):

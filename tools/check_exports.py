@@ -2,7 +2,7 @@
 
 Usage: python tools/check_exports.py REPORT_FOLDER DATA_SET_FOLDER
 
-Run it in an environment of its own; docs/evaluation.md gives the versions.
+Run it in an environment of its own; docs/metrics.md gives the versions.
 """
 
 import csv

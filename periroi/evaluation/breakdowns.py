@@ -18,11 +18,13 @@ RATES = ("fmr", "fnmr")
 class GroupResult(NamedTuple):
     """One group's figures, with "fmr" and "fnmr" at the shared threshold.
 
-    `repeats` holds the results of those in which it has both kinds of pair. `people` counts those of all repeats.
+    `repeats` holds the results of those in which it has both kinds of pair. The counts are over all repeats.
     """
 
     value: str
     people: int
+    genuine: int
+    impostor: int
     repeats: list[Result]
     pooled: Pooled
 
@@ -93,7 +95,12 @@ def _group(method: MethodResult, group: Group) -> GroupResult:
             results.append(result)
             own = result.estimates | own
         estimates.append(outcome.across_repeats(own))
-    return GroupResult(group[1], len(people), results, pool(estimates, of_every_repeat=False))
+
+    def pairs_at_ends(rate: str) -> int:
+        return int(sum(own[rate].trials.sum() for own in estimates if rate in own))
+
+    pooled = pool(estimates, of_every_repeat=False)
+    return GroupResult(group[1], len(people), pairs_at_ends("fnmr"), pairs_at_ends("fmr") // 2, results, pooled)
 
 
 def _matrix(method: MethodResult) -> MatrixResult | None:

@@ -87,8 +87,7 @@ def groups_table(findings: Findings, number: int) -> Table:
         column = breakdowns.columns[number]
         rows = []
         for group in column.groups:
-            pairs = (sum(getattr(result.metrics, kind) for result in group.repeats) for kind in ("genuine", "impostor"))
-            counts = [Cell(f"{count:,}") if count else NO_FIGURE for count in (group.people, *pairs)]
+            counts = [Cell(f"{count:,}") for count in (group.people, group.genuine, group.impostor)]
             rows.append(Row(group.value, [*counts, *(figure_cell(group.pooled, key) for key in keys)]))
         rows += _differential_rows(column, blanks=5)
         blocks.append(Block(_title(findings, method), rows))
@@ -147,7 +146,7 @@ def _result_blocks(findings: Findings, columns: Sequence[Column], title: str) ->
         cells = [change_cell(change, column.key) for change, column in zip(changes, columns, strict=True)]
         names = (_main_label(findings, name) for name in (difference.first, difference.second))
         differences.append(Row(f" {MINUS} ".join(names), cells))
-    return [Block(title, rows), Block("", differences)] if differences else [Block(title, rows)]
+    return [Block(title, rows), Block("Differences", differences)] if differences else [Block(title, rows)]
 
 
 def _main_label(findings: Findings, method: str) -> str:

@@ -112,7 +112,8 @@ def identify(
 
         def search(name: str) -> Identification | str:
             try:
-                return identifier.identify(read_sample(loaded, folder / name, input, photos), name, top, fmr or FMR)
+                sample = read_sample(loaded, folder / name, input, photos)
+                return identifier.identify(sample, folder / name, top, fmr or FMR)
             except PeriroiError as error:
                 return str(error)
 

@@ -57,8 +57,10 @@ class Fusion(Method):
 
     def about(self, test: Split) -> About:
         fusion = self._fitted[0]
-        terms = (f"{weight:+.4g} {name}" for name, weight in zip(self._members, fusion.weights, strict=True))
-        note = f"It is {fusion.bias:.4g} {' '.join(terms)}, as fitted on {self._vals[0]}."
+        weights = (f"{name} {weight:.4g}" for name, weight in zip(self._members, fusion.weights, strict=True))
+        note = (
+            f"It was fitted on {self._vals[0]}, with the weights {', '.join(weights)} and a bias of {fusion.bias:.4g}."
+        )
         is_checked = all(method.about(test).leak_checked for method in self._members.values())
         return About("fusion", is_checked, notes=[note])
 
