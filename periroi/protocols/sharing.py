@@ -13,7 +13,7 @@ from periroi.data.manifest import with_empty
 from periroi.errors import PeriroiError
 from periroi.io.files import digest
 from periroi.io.headers import known
-from periroi.io.tables import ROW, read_table
+from periroi.io.tables import ROW, as_numbers, read_table
 from periroi.protocols.filters import parse_filter
 from periroi.protocols.settings import SPLITS, ProtocolSettings
 from periroi.protocols.world import Draw, Splits
@@ -72,7 +72,7 @@ class Pairing(NamedTuple):
 
     def parts(self, keys: pl.DataFrame, repeat: int) -> Splits:
         """Return the keys of each split of a repeat, which counts from 0."""
-        own = self.shared.filter(repeat=str(repeat + 1))
+        own = self.shared.filter(repeat=repeat + 1)
         return {split: keys.filter(pl.col("row").is_in(own.filter(split=split)["row"].implode())) for split in SPLITS}
 
     def outcome(self, shared: Shared, draws: Sequence[Draw]) -> Rebuilt:
@@ -110,15 +110,17 @@ def read_shared(path: Path) -> Shared:
     try:
         about = msgspec.json.decode(described[0] if len(described) == 1 else "", type=_About)
     except msgspec.DecodeError:
-        raise PeriroiError(f"The column {_ABOUT} of {path} has lost its one cell. Ask for the file again.") from None
+        raise PeriroiError(f"The column {_ABOUT} of {path} must have its one cell as it was written. Ask for the file again.") from None
     if about.format_version > _FORMAT_VERSION:
         raise PeriroiError(f"{path} was written by a newer periroi. Upgrade periroi to use it.")
 
     rows = rows.with_columns(pl.col("split", "side", "source_hash").str.to_lowercase())
-    rows = rows.with_columns(pl.col("repeat", "face").str.strip_suffix(".0"))
-    repeats = [str(repeat) for repeat in range(1, about.settings.repeats + 1)]
-    if (odd := rows.filter(~pl.col("split").is_in(SPLITS) | ~pl.col("repeat").is_in(repeats))).height:
-        raise PeriroiError(f"{path}, row {odd[ROW][0]} has an unknown split or repeat. Ask for the file again.")
+    rows = rows.with_columns(pl.col("face").str.strip_suffix(".0"))
+    is_known = as_numbers(rows["repeat"]).is_in([*map(float, range(1, about.settings.repeats + 1))]).fill_null(False)
+    if (odd := rows.filter(~is_known | ~pl.col("split").is_in(SPLITS))).height:
+        row, split, repeat = odd.select(ROW, "split", "repeat").row(0)
+        raise PeriroiError(f"{path}, row {row}: there is no {split!r} of repeat {repeat!r}. Ask for the file again.")
+    rows = rows.with_columns(as_numbers(rows["repeat"]))
     if rows.height != about.eyes or not set(_labels(about.settings)) <= set(rows.columns):
         raise PeriroiError(
             f"{path} was written with {about.eyes:,} rows and has {rows.height:,}, or has lost a column. "
