@@ -16,6 +16,7 @@ from .recognition.embed import EmbedSummary as EmbedSummary, embed as embed
 from .recognition.export import ExportSummary as ExportSummary, export as export, load_model as load_model
 from .recognition.identify import Candidate as Candidate, Identification as Identification, identify as identify
 from .reports.inspection import InspectSummary as InspectSummary, inspect as inspect
+from .reviewing.review import ReviewSummary as ReviewSummary, review as review
 from .roi import Roi as Roi
 from .runs.baseline import baseline as baseline
 from .runs.fitting import RunSummary as RunSummary

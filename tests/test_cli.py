@@ -43,6 +43,7 @@ def test_the_summary_names_the_output_and_the_next_command(photos):
         (["crop", ".", "--extent", "wide"], "WIDTHxHEIGHT"),
         (["protocol", "nothing"], "periroi crop PHOTOS --name nothing"),
         (["inspect", "nothing"], "no data set"),
+        (["review", "nothing"], "no data set"),
         (["check"], "holds no data set"),
     ],
 )
@@ -57,7 +58,7 @@ def test_commands_and_functions_have_the_same_options_and_defaults(name):
     if parameters.pop("options", None):  # ablate hands these on.
         parameters = inspect.signature(periroi.train).parameters | parameters
     options = {option.name: option.default for option in main.commands[name].params if option.name != "as_json"}
-    assert set(options) == set(parameters) - {"progress"}
+    assert set(options) == set(parameters) - {"progress", "ready"}
     assert all(
         parameters[key].default == value for key, value in options.items() if isinstance(value, str | int | float)
     )

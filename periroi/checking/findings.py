@@ -24,9 +24,14 @@ def found(level: str, kind: str, where: Path, message: str, items: Iterable[str]
         yield Finding(level, kind, str(where), message, cases)
 
 
-def unless_unreadable(where: Path, findings: Iterator[Finding]) -> Iterator[Finding]:
-    """Pass on a comparison's findings. A fault in what it is compared with is a note, not the end of the check."""
+def unless_unreadable(
+    where: Path,
+    findings: Iterator[Finding],
+    level: str = "note",
+    message: str = "It cannot be read here, so it was not compared",
+) -> Iterator[Finding]:
+    """Pass on the findings of one step. A fault in what it reads is a finding too, and not the end of the check."""
     try:
         yield from findings
     except PeriroiError as error:
-        yield Finding("note", "unchecked", str(where), "It cannot be read here, so it was not compared", [str(error)])
+        yield Finding(level, "unchecked", str(where), message, [str(error)])

@@ -50,7 +50,7 @@ def check_files(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
 def check_labels(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
     yield from found("error", "conflicting_labels", path, "People with two labels; keep one", label_conflicts(rows))
 
-    copies = _copies(rows)
+    copies = copied_eyes(rows)
     of_two = copies.filter(pl.col("people") > 1)
     message = "Duplicate files under different subjects; remove or relabel one"
     yield from found("error", "duplicate_file", path, message, of_two["names"].list.join(" = ").unique())
@@ -59,7 +59,7 @@ def check_labels(rows: pl.DataFrame, path: Path) -> Iterator[Finding]:
     yield from found("note", "duplicate_file", path, message, of_one["names"].list.join(" = ").unique())
 
 
-def _copies(rows: pl.DataFrame) -> pl.DataFrame:
+def copied_eyes(rows: pl.DataFrame) -> pl.DataFrame:
     """Return, for each eye that has several rows, its files' `names` and the number of `people` it is filed under."""
     eye = [COPY_GROUP, *(name for name in ("side", "face") if name in rows.columns)]
     known = with_empty(rows, COPY_GROUP).filter(pl.col("source_hash") != "", pl.col("subject") != "")

@@ -12,7 +12,7 @@ from periroi.data.identity import PERSON, people, same_people
 from periroi.protocols import folder as on_disk
 from periroi.protocols.folder import ProtocolRecord
 from periroi.protocols.settings import FITTED_ON
-from periroi.protocols.staleness import exclusion_has_changed
+from periroi.protocols.staleness import awaits_corrections, exclusion_has_changed
 from periroi.wording import quote
 
 _AGAIN = "run periroi protocol again"
@@ -66,7 +66,7 @@ def _check_up_to_date(folder: Path, record: ProtocolRecord) -> Iterator[Finding]
     yield from found(
         "error", "missing_file", folder, f"Splits that are missing; {_AGAIN}", record.missing_files(folder)
     )
-    if record.is_stale(folder):
+    if record.is_stale(folder) or awaits_corrections(folder, record):
         manifest = str(record.manifest_path(folder))
         yield from found("error", "stale", folder, f"It is older than its manifest; {_AGAIN}", [manifest])
     for text in record.exclusions:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from periroi.cli import ablate, baseline, check, crop, evaluate, inspect, metrics, protocol, recognition, train
+from periroi.cli import ablate, baseline, check, crop, evaluate, inspect, metrics, protocol, recognition, review, train
 from periroi.errors import PeriroiError
 
 
@@ -29,6 +29,7 @@ class _Commands(click.Group):
     commands=[
         crop.crop,
         inspect.inspect,
+        review.review,
         protocol.protocol,
         check.check,
         baseline.baseline,

@@ -16,16 +16,18 @@ from periroi.cli.common import (
     report,
     workers_option,
 )
+from periroi.cli.review import misfit_lines
 from periroi.wording import command, count, quote, some
 
 _MUCH = 0.2  # From this share of rejections or padding on, the summary says what to try.
 _INPUTS = {"faces": "faces", "eyes": "single eyes", "crops": "ready-made crops", "auto": "images of several kinds"}
 _ADVICE = {
     "no_face": "For close-ups of one eye, pass --input eyes. For very small faces, lower --min-face.",
-    "low_confidence": "These eyes seem hidden, turned or no eyes. If they are clear, give --landmarks.",
+    "low_confidence": "These eyes seem hidden, turned or no eyes. Add clear ones in periroi review.",
     "corners_out_of_frame": "Frames that cut off the corners need --landmarks, or --input crops to be kept whole.",
     "no_subject": "Their faces are small and at the edge. --faces all crops them, without labels.",
     "eye_too_small": "These eyes have too few pixels to recognise. Use the original photos, if you have them.",
+    "dropped": "corrections.csv drops them.",
     "no_landmarks": "Add their rows to the landmarks file.",
 }
 
@@ -97,6 +99,9 @@ def _changes(summary: "periroi.CropSummary") -> Iterator[str]:
         yield f"Could not be read now, and kept their rows: {count(summary.out_of_reach, 'photo')}."
     if summary.removed:
         yield f"Removed the rows of {count(summary.removed, 'photo')}, now gone or rejected."
+    if summary.corrections:
+        yield f"Read {count(summary.corrections, 'correction')}, and cut {count(summary.recut, 'eye')} again for them."
+    yield from misfit_lines(summary.misfits)
 
 
 def _doubts(summary: "periroi.CropSummary") -> Iterator[str]:

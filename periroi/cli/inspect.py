@@ -6,6 +6,7 @@ import click
 
 import periroi
 from periroi.cli.common import DATASET, json_option, manifests_option, progress_bar, report
+from periroi.cli.review import misfit_lines
 from periroi.wording import command, count
 
 
@@ -22,5 +23,8 @@ def inspect(name: str, manifests: str, as_json: bool) -> None:
 
 def _lines(summary: "periroi.InspectSummary", manifests: str) -> Iterator[str]:
     yield f"{count(summary.eyes, 'eye')}, {count(summary.people, 'person')}, {count(summary.rejections, 'rejection')}."
+    yield from misfit_lines(summary.misfits)
     yield f"Wrote {summary.page}"
+    if summary.can_be_reviewed:
+        yield f"To mend what it shows: {command('review', summary.name, manifests=manifests)}"
     yield f"Next: {command('protocol', summary.name, manifests=manifests)}"

@@ -10,7 +10,6 @@ from periroi.cropping.earlier import Earlier
 from periroi.cropping.job import OUT_OF_REACH, Cropper, Job, PhotoResult, Row, crop_token
 from periroi.cropping.ledger import Ledger
 from periroi.data.columns import FINGERPRINT, MEASURES
-from periroi.data.folder import REJECTED
 from periroi.datasets.source import Source
 from periroi.io.cells import read_own_rows
 from periroi.io.files import digest, stamp_of
@@ -74,10 +73,10 @@ class Backlog:
     def _recover_ledger(self) -> None:
         """Take the results from the manifest, since the photos may be out of reach and the locator another."""
         folder = self._earlier.folder
-        if self._earlier.is_edited() or not (folder / REJECTED).is_file():
+        if self._earlier.is_edited() or not self._earlier.has_detections():
             return
         rejections = defaultdict(list)
-        for row in read_own_rows(folder / REJECTED):
+        for row in read_own_rows(self._earlier.detected.rejected):
             rejections[row["source"]].append((row["side"], row["reason"], row["detail"]))
         images = set(self._source.images)
         for image, group in itertools.groupby(self._earlier.rows(), operator.itemgetter("source")):

@@ -19,7 +19,16 @@ from periroi.cropping.publish import publish
 from periroi.cropping.settings import CropSettings
 from periroi.cropping.summary import CropSummary
 from periroi.cropping.survey import scaled, survey
-from periroi.data.folder import CROPS, MANIFEST, DataSetRecord, DataSetSettings, Survey, dataset_folder
+from periroi.data.folder import (
+    CORRECTIONS,
+    CROPS,
+    MANIFEST,
+    DataSetRecord,
+    DataSetSettings,
+    Survey,
+    corrections_hash,
+    dataset_folder,
+)
 from periroi.datasets.patterns import pattern_for
 from periroi.datasets.source import Source, open_source, with_eyes_paired
 from periroi.errors import PeriroiError, reporting_io
@@ -69,6 +78,8 @@ def crop(
 ) -> CropSummary:
     """Crop the eyes of some photos into a data set. A rerun does only the photos that are new or changed.
 
+    The data set's corrections.csv, if it has one, is laid over the result.
+
     Args:
         source: A folder of photos, or one photo.
         name: The data set's name, by default the source's.
@@ -113,6 +124,9 @@ def crop(
         population, is_stated = (population, True) if population else earlier.population(photos)
         photos = photos._replace(population=population)
         photos, joined = _join_tables(photos, labels, landmarks)
+        if landmarks:
+            earlier.refuse_partial_landmarks(photos, Path(landmarks))
+        _check_corrections(folder)
 
         # Settle what the images show, and so the region.
         settings = CropSettings(Roi(reference, extent, size, level), faces, min_face, min_confidence, input or "auto")
@@ -155,8 +169,9 @@ def crop(
                         progress(backlog.done, total)
             if progress:
                 progress(total, total)
-            counts = publish(earlier, photos, ledger, record, force)
+            published = publish(earlier, photos, ledger, cropper, record, force)
 
+    counts = published.counts
     return CropSummary(
         name=name,
         folder=folder,
@@ -173,11 +188,14 @@ def crop(
         rejected=dict(counts.rejected.most_common()),
         padded=counts.padded,
         mended_sides=counts.mended_sides,
-        removed=counts.removed,
+        removed=published.removed,
+        corrections=published.corrections,
+        recut=published.recut,
+        misfits=published.misfits,
         out_of_reach=backlog.out_of_reach,
         passed_over=photos.passed_over,
         without_photos=photos.without_images,
-        without_crops=sorted(counts.without_crops - counts.subjects),
+        without_crops=sorted(published.named - counts.subjects),
         suggested_pattern=None if counts.subjects or photos.defaults.population else pattern_for(photos.images),
         **vars(joined),
         seconds=round(time.monotonic() - started, 2),
@@ -219,6 +237,14 @@ def _join_tables(photos: Source, labels: AnyPath | None, landmarks: AnyPath | No
 
         photos, joined.unused_landmarks = join_landmarks(photos, Path(landmarks))
     return photos, joined
+
+
+def _check_corrections(folder: Path) -> None:
+    """Report a mistake in the corrections now, and not after the long work."""
+    if corrections_hash(folder):
+        from periroi.cropping.corrections.table import read_corrections
+
+        read_corrections(folder / CORRECTIONS)
 
 
 def _run_jobs(

@@ -13,7 +13,7 @@ import cv2
 
 from periroi.cropping.eyes import Found, locate
 from periroi.cropping.settings import CropSettings
-from periroi.data.columns import FINGERPRINT, LANDMARKS, eye_of
+from periroi.data.columns import FINGERPRINT, eye_of, landmark_cells
 from periroi.data.fingerprints import fingerprint
 from periroi.data.folder import CROPS, Survey
 from periroi.errors import Rejected
@@ -109,6 +109,19 @@ class Cropper(NamedTuple):
         except Rejected as rejection:
             return PhotoResult(source_hash, [], [], [("", rejection.reason, rejection.detail)])
 
+    def window(self, photo: Photo, eye: Eye | None) -> Window:
+        """Return where an eye's crop lies. A ready-made crop is the whole image."""
+        if eye is None or self._keeps_pixels:
+            return Window(photo.centre, 1, photo.width, photo.height)
+        return self.settings.roi.window(eye)
+
+    def cut(self, photo: Photo, eye: Eye, path: str) -> tuple[Row, int]:
+        """Save an eye's crop. Return the cells that are measured on it, and its file's size."""
+        window = self.window(photo, eye)
+        pixels = photo.cut(window)
+        measures = {"coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
+        return measures, self._save(path, pixels)
+
     @property
     def _keeps_pixels(self) -> bool:
         return self.settings.input == "crops"
@@ -139,13 +152,8 @@ class Cropper(NamedTuple):
 
     def _lowest_row(self, photo: Photo, eye: Eye) -> float:
         """Return how far down a crop reaches, with room for its low-pass filter."""
-        window = self._window(photo, eye)
+        window = self.window(photo, eye)
         return max(corner.imag for corner in window.corners()) + 8 * abs(window.step) + 8
-
-    def _window(self, photo: Photo, eye: Eye | None) -> Window:
-        if eye is None or self._keeps_pixels:
-            return Window(photo.centre, 1, photo.width, photo.height)
-        return self.settings.roi.window(eye)
 
     def _crop(self, located: _Located, job: Job, source_hash: str) -> PhotoResult:
         photo, eyes, faces, is_whole = located
@@ -164,12 +172,10 @@ class Cropper(NamedTuple):
                 whose = f"bystander {found.face}: " if found.face else ""
                 result.rejections.append((found.eye.side, found.fault.reason, whose + found.fault.detail))
                 continue
-            window = self._window(photo, found.eye)
-            pixels = photo.cut(window)
-            row["path"] = _crop_path(job, source_hash, row)
-            row |= {"faces": faces, "coverage": round(photo.coverage(window), 3), "sharpness": _sharpness(pixels)}
-            result.rows.append(row)
-            result.sizes.append(self._save(row["path"], pixels))
+            row["path"] = crop_path(job.source, crop_token(job, source_hash), row["side"], row["face"])
+            measures, size = self.cut(photo, found.eye, row["path"])
+            result.rows.append(row | {"faces": faces} | measures)
+            result.sizes.append(size)
         # An eye that is rejected in one copy may pass in another, so all that were found place the view.
         seen: list[tuple[int, Eye | None]] = [(found.face, found.eye) for found in eyes]
         return result._replace(rows=_with_fingerprints(photo, result.rows, seen, is_whole))
@@ -180,7 +186,7 @@ class Cropper(NamedTuple):
             return earlier
         photo = Photo.from_bytes(data, self.survey.whites)
         if job.lacks_crops:
-            sizes = [self._save(row["path"], photo.cut(self._window(photo, eye_of(row)))) for row in earlier.rows]
+            sizes = [self._save(row["path"], photo.cut(self.window(photo, eye_of(row)))) for row in earlier.rows]
             earlier = earlier._replace(sizes=sizes)
         if job.lacks_fingerprint:
             eyes = [(row["face"], eye_of(row)) for row in earlier.rows]
@@ -219,11 +225,23 @@ def crop_token(job: Job, source_hash: str) -> str:
     return digest(f"{job.source}{source_hash}{job.signature}".encode())[:10]
 
 
-def _crop_path(job: Job, source_hash: str, row: Row) -> str:
-    stem, _ = posixpath.splitext(job.source.replace("\\", "_"))
+def crop_path(source: str, token: str, side: str, face: int = 0) -> str:
+    stem, _ = posixpath.splitext(source.replace("\\", "_"))
     folder, slash, name = stem.rpartition("/")
-    face = f"face{row['face']}-" if row["face"] else ""
-    return f"{CROPS}/{folder}{slash}{name[:50]}-{crop_token(job, source_hash)}-{face}{row['side']}.png"
+    whose = f"face{face}-" if face else ""
+    return f"{CROPS}/{folder}{slash}{name[:50]}-{token}-{whose}{side}.png"
+
+
+def eye_cells(eye: Eye) -> Row:
+    """Return the manifest's cells that describe an eye."""
+    return {
+        **landmark_cells(eye),
+        "side": eye.side,
+        "roll": eye.roll,
+        "confidence": eye.confidence,
+        "corner_error": "" if eye.corner_error is None else eye.corner_error,
+        "eye_width": round(eye.width, 2),
+    }
 
 
 def _cells(found: Found, named: Side | None) -> Row:
@@ -231,17 +249,7 @@ def _cells(found: Found, named: Side | None) -> Row:
     mended = found.mended
     if found.landmarks == "detected" and named and (found.pictured_side or not eye.roll):  # It is a lone eye.
         mended = "" if eye.side == named else "side"
-    return {
-        **dict(zip(LANDMARKS, (*eye.outer, *eye.inner, *eye.iris, eye.iris_radius), strict=True)),
-        "side": eye.side,
-        "roll": eye.roll,
-        "landmarks": found.landmarks,
-        "mended": mended,
-        "confidence": eye.confidence,
-        "corner_error": "" if eye.corner_error is None else eye.corner_error,
-        "face": found.face,
-        "eye_width": round(eye.width, 2),
-    }
+    return eye_cells(eye) | {"landmarks": found.landmarks, "mended": mended, "face": found.face}
 
 
 def _with_fingerprints(photo: Photo, rows: list[Row], eyes: list[tuple[int, Eye | None]], is_whole: bool) -> list[Row]:

@@ -1,21 +1,21 @@
-"""Writes manifest.csv and rejected.csv from the ledger, and removes the crops that they no longer name."""
+"""Writes a data set's tables from the ledger and its corrections, and removes the crops that they no longer name."""
 
 import os
-from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TextIO
 
 from periroi.cropping.earlier import Earlier
-from periroi.cropping.job import CROP_NAME, Row, printable
+from periroi.cropping.job import CROP_NAME, Cropper, printable
 from periroi.cropping.ledger import Ledger
-from periroi.data.columns import COLUMNS, LATER_COLUMNS, LEAST_COVERAGE, REJECTED_COLUMNS
-from periroi.data.folder import CROPS, MANIFEST, RECORD, REJECTED, DataSetRecord, read_record
+from periroi.cropping.tables import Counts, Tables, replacing_dataset, replacing_tables, writing
+from periroi.data.columns import COLUMNS, LATER_COLUMNS
+from periroi.data.folder import CORRECTIONS, CROPS, UNCORRECTED, DataSetRecord, corrections_hash
 from periroi.datasets.source import Source
 from periroi.errors import PeriroiError
 from periroi.io.caches import Cache
-from periroi.io.cells import read_own_rows, row_writer
-from periroi.io.files import PARTIAL, file_hash, replacing
+from periroi.io.cells import read_own_rows
+from periroi.io.files import PARTIAL, file_hash
 from periroi.wording import some
 
 # A rerun may remove this many photos' rows, or this share of them, unasked.
@@ -24,48 +24,88 @@ _SHARE_REMOVED = 0.05
 
 
 @dataclass
-class Counts:
-    """The figures of `CropSummary` that come from the tables. `without_crops` has all with a rejected photo."""
+class Published:
+    """What `CropSummary` tells of the tables. `named` has everybody with a photo, whether or not it gave a crop."""
 
-    cropped: int = 0
-    eyes: int = 0
-    padded: int = 0
-    mended_sides: int = 0
+    counts: Counts
+    named: set[str]
     removed: int = 0
-    subjects: set[str] = field(default_factory=set)
-    without_crops: set[str] = field(default_factory=set)
-    rejected: Counter[str] = field(default_factory=Counter)
-
-    def add(self, row: Row) -> None:
-        self.eyes += 1
-        self.padded += float(row["coverage"]) < LEAST_COVERAGE
-        self.mended_sides += "side" in row.get("mended", "")
-        if row.get("subject"):
-            self.subjects.add(row["subject"])
+    corrections: int = 0
+    recut: int = 0
+    misfits: list[str] = field(default_factory=list)
+    corrected_crops: set[str] = field(default_factory=set)
 
 
-def publish(earlier: Earlier, source: Source, ledger: Ledger, record: DataSetRecord, force: bool) -> Counts:
+def publish(
+    earlier: Earlier, source: Source, ledger: Ledger, cropper: Cropper, record: DataSetRecord, force: bool
+) -> Published:
     """Make the new tables the data set's. Until they are whole, the old ones and their crops stand."""
     folder = earlier.folder
-    with replacing(folder / MANIFEST, durable=True) as rows, replacing(folder / REJECTED, durable=True) as rejections:
-        with _open(rows) as rows_file, _open(rejections) as rejections_file:
-            counts = _write_tables(source, ledger, rows_file, rejections_file)
-        final = record.replace(manifest_hash=file_hash(rows))
-        if earlier.record and earlier.record.manifest_hash != final.manifest_hash:
-            counts.removed = _count_removed(earlier, rows, force)
-        has_changed = not final.says_the_same(read_record(folder))
-        if has_changed:  # Without a hash, a stop between here and the end does not make the manifest look edited.
-            record.write(folder / RECORD)
-    if has_changed:
-        final.write(folder / RECORD)
+    if corrections_hash(folder) or earlier.detected != Tables.at(folder):
+        published = _publish_corrected(earlier, source, ledger, cropper, record, force)
+    else:
+        with replacing_dataset(folder, record) as tables:
+            published = _write_detected(earlier, source, ledger, tables, force)
     ledger.keep_only(source.images)
-    if _sweep(folder, ledger):
+    if _sweep(folder, ledger, published.corrected_crops):
         Cache(folder).clear()
-    return counts
+    return published
+
+
+def _publish_corrected(
+    earlier: Earlier, source: Source, ledger: Ledger, cropper: Cropper, record: DataSetRecord, force: bool
+) -> Published:
+    # The reader of tables is slow to import, so a data set without corrections does not load it.
+    from periroi.cropping.corrections.apply import keep_record
+    from periroi.cropping.corrections.overlay import overlay
+    from periroi.cropping.corrections.table import read_corrections
+
+    folder = earlier.folder
+    record = record.replace(corrections_hash=corrections_hash(folder))
+    corrections = read_corrections(folder / CORRECTIONS)
+    (folder / UNCORRECTED).mkdir(exist_ok=True)
+    with replacing_dataset(folder, record) as tables, replacing_tables(folder / UNCORRECTED) as detected:
+        published = _write_detected(earlier, source, ledger, detected, force)
+        overlaid = overlay(
+            detected, tables, corrections, cropper, lambda image, side: source.cells(source.read(image), side)
+        )
+    keep_record(folder, overlaid)
+    return Published(
+        counts=overlaid.counts,
+        named=published.named - published.counts.subjects,  # A merged id has not lost its crops.
+        removed=published.removed,
+        corrections=len(corrections),
+        recut=overlaid.recut,
+        misfits=overlaid.applied.misfits,
+        corrected_crops=overlaid.applied.crops(),
+    )
+
+
+def _write_detected(earlier: Earlier, source: Source, ledger: Ledger, tables: Tables, force: bool) -> Published:
+    columns = dict.fromkeys(name for name in COLUMNS if name not in LATER_COLUMNS or ledger.has_column(name))
+    for image in source.images:
+        columns.update(dict.fromkeys(source.read(image).labels))
+
+    named = set()
+    with writing(tables, columns) as writer:
+        for image in source.images:
+            record = source.read(image)
+            result = ledger.result(image)
+            for eye in result.rows:
+                cells = source.cells(record, eye["side"])
+                if eye["face"] != 0:  # A bystander shares only the photograph.
+                    cells = {name: cells[name] for name in ("source", "photo", "population")}
+                writer.write_row({"source_hash": result.source_hash} | eye | cells)
+            for side, reason, detail in result.rejections:
+                writer.write_rejection(printable(image), side, reason, detail)
+            named.add(record.subject)
+    return Published(writer.counts, named - {""}, _count_removed(earlier, tables.manifest, force))
 
 
 def _count_removed(earlier: Earlier, manifest: Path, force: bool) -> int:
     """Count the photos that lose their rows. Many at once may mean that a disk is not there."""
+    if earlier.record is None or earlier.record.manifest_hash == file_hash(manifest):
+        return 0
     gone = {row["source"] for row in earlier.rows()}
     before = len(gone)
     gone.difference_update(row["source"] for row in read_own_rows(manifest))
@@ -78,52 +118,19 @@ def _count_removed(earlier: Earlier, manifest: Path, force: bool) -> int:
     return len(gone)
 
 
-def _write_tables(source: Source, ledger: Ledger, rows_file: TextIO, rejections_file: TextIO) -> Counts:
-    columns = dict.fromkeys(name for name in COLUMNS if name not in LATER_COLUMNS or ledger.has_column(name))
-    for image in source.images:
-        columns.update(dict.fromkeys(source.read(image).labels))
-    write_row = row_writer(rows_file)
-    write_rejection = row_writer(rejections_file)
-    write_row(columns)
-    write_rejection(REJECTED_COLUMNS)
-
-    counts = Counts()
-    for image in source.images:
-        record = source.read(image)
-        result = ledger.result(image)
-        origin = {"source": image, "photo": image, "source_hash": result.source_hash, "population": source.population}
-        for eye in result.rows:
-            labels = record.labels | record.eye_labels.get(eye["side"], {})
-            if eye["face"] != 0:  # A bystander shares only the photograph.
-                labels = {"photo": labels.get("photo", image)}
-            row = origin | eye | labels
-            write_row(row.get(column, "") for column in columns)
-            counts.add(row)
-        for side, reason, detail in result.rejections:
-            write_rejection((printable(image), side, reason, detail))
-            counts.rejected[reason] += 1
-        counts.cropped += bool(result.rows)
-        if record.subject and not result.rows:
-            counts.without_crops.add(record.subject)
-    return counts
-
-
-def _sweep(folder: Path, ledger: Ledger) -> int:
+def _sweep(folder: Path, ledger: Ledger, corrected: Collection[str]) -> int:
     """Delete outdated crops, whose number it returns, and the leftovers of stopped runs. Other files are users'."""
-    for partial in folder.glob(f".*{PARTIAL}"):
-        partial.unlink()
+    for partial in (*folder.glob(f".*{PARTIAL}"), *folder.glob(f"{UNCORRECTED}/.*{PARTIAL}")):
+        partial.unlink(missing_ok=True)
     outdated = 0
     for below, _, names in os.walk(folder / CROPS, topdown=False):
         prefix = Path(below).relative_to(folder).as_posix()
         for name in names:
-            is_outdated = bool(CROP_NAME.fullmatch(name)) and not ledger.lists(f"{prefix}/{name}")
+            crop = f"{prefix}/{name}"
+            is_outdated = bool(CROP_NAME.fullmatch(name)) and not (ledger.lists(crop) or crop in corrected)
             if is_outdated or name.endswith(PARTIAL):
                 os.remove(os.path.join(below, name))
             outdated += is_outdated
         if prefix != CROPS and not os.listdir(below):
             os.rmdir(below)
     return outdated
-
-
-def _open(path: Path) -> TextIO:
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")

@@ -25,6 +25,9 @@ class CropSummary:
         padded: The eyes whose crops are largely padding.
         mended_sides: The eyes whose picture shows the other side than their name or annotation does.
         removed: The photos that had rows before, and have none now.
+        corrections: The rows of corrections.csv.
+        recut: The eyes that were cut again for them in this run.
+        misfits: Those of the rows that do not fit, each with its reason.
         out_of_reach: The photos that could not be read now, and keep their earlier rows.
         passed_over: The source's other files, by kind.
         without_photos: The folders that hold only such files.
@@ -55,6 +58,9 @@ class CropSummary:
     padded: int
     mended_sides: int
     removed: int
+    corrections: int
+    recut: int
+    misfits: list[str]
     out_of_reach: int
     passed_over: dict[str, int]
     without_photos: list[str]

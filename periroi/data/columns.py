@@ -8,7 +8,8 @@ from periroi.geometry import Eye
 
 FINGERPRINT = "fingerprint"
 COPY_GROUP = "copy_group"  # A protocol's splits add it.
-LANDMARKS = ("outer_x", "outer_y", "inner_x", "inner_y", "iris_x", "iris_y", "iris_radius")
+CORNERS = ("outer_x", "outer_y", "inner_x", "inner_y")
+LANDMARKS = (*CORNERS, "iris_x", "iris_y", "iris_radius")
 # The columns that cropping measures for each eye.
 MEASURES = (
     *LANDMARKS,
@@ -26,6 +27,10 @@ REJECTED_COLUMNS = ("source", "side", "reason", "detail")
 
 # Loading adds these: the crop's absolute path, the hash of its bytes, and the folder of the data set that cut it.
 FILE, CROP_HASH, ORIGIN = ADDED = ("file", "crop_hash", "#origin")
+
+
+def landmark_cells(eye: Eye) -> dict[str, float]:
+    return dict(zip(LANDMARKS, (*eye.outer, *eye.inner, *eye.iris, eye.iris_radius), strict=True))
 
 
 def eye_of(row: Mapping[str, Any]) -> Eye | None:

@@ -6,13 +6,17 @@ from typing import ClassVar
 import msgspec
 
 from periroi.errors import PeriroiError
-from periroi.io.files import AnyPath
+from periroi.io.files import AnyPath, file_hash
 from periroi.io.records import StoredRecord
+from periroi.io.workbooks import WORKBOOK_SUFFIXES
 from periroi.roi import Roi, StoredRoi
-from periroi.wording import quote
+from periroi.wording import command, quote
 
 RECORD, MANIFEST, REJECTED, CROPS = "dataset.json", "manifest.csv", "rejected.csv", "crops"
 LEDGER = ".ledger.sqlite"
+CORRECTIONS = "corrections.csv"
+UNCORRECTED = "uncorrected"  # The folder that keeps the two tables as they were detected, while there are corrections.
+SUSPECTS = "suspects.csv"
 
 
 class DataSetSettings(StoredRoi, frozen=True, kw_only=True):
@@ -52,7 +56,10 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class DataSetRecord(StoredRecord, frozen=True, kw_only=True):
-    """dataset.json. `manifest_hash` shows edits to the manifest; it is None while the manifest is being replaced."""
+    """dataset.json. `manifest_hash` shows edits to the manifest; it is None while the manifest is being replaced.
+
+    `corrections_hash` is that of the corrections.csv that the manifest holds, if any.
+    """
 
     FORMAT: ClassVar[str] = "periroi-dataset"
 
@@ -66,6 +73,7 @@ class DataSetRecord(StoredRecord, frozen=True, kw_only=True):
     pattern: str | None = None
     survey: Survey | None = None
     manifest_hash: str | None = None
+    corrections_hash: str | None = None
 
     @property
     def roi(self) -> Roi:
@@ -80,7 +88,16 @@ def dataset_folder(manifests: Path, name: str) -> Path:
 
 
 def find_manifest(name: AnyPath, manifests: Path) -> Path:
-    """Return the manifest of a data set, given its name, its folder or the CSV file itself."""
+    """Return the manifest of a data set, given its name, its folder or the CSV file itself. It must be up to date."""
+    manifest = locate_manifest(name, manifests)
+    if manifest.name == MANIFEST and has_new_corrections(manifest.parent):
+        remedy = command("check", name, manifests=manifests)
+        raise PeriroiError(f"{manifest} is older than its {CORRECTIONS}. Apply them with: {remedy}")
+    return manifest
+
+
+def locate_manifest(name: AnyPath, manifests: Path) -> Path:
+    """Do as `find_manifest` does, whether or not the manifest holds its corrections."""
     for path in (manifests / name / MANIFEST, Path(name) / MANIFEST, Path(name)):
         if path.is_file():
             return path
@@ -91,6 +108,23 @@ def find_manifest(name: AnyPath, manifests: Path) -> Path:
         f"There is no data set {str(name)!r} in {manifests} (it holds: {known}). "
         f"Make it with: periroi crop PHOTOS --name {quote(Path(name).name or 'NAME')}"
     )
+
+
+def has_new_corrections(folder: Path) -> bool:
+    """Whether a data set's corrections were written, changed or deleted since its manifest was."""
+    record = read_record(folder)
+    if record is None:
+        return False
+    was_stopped = record.manifest_hash is None and (folder / UNCORRECTED / MANIFEST).is_file()
+    return was_stopped or record.corrections_hash != corrections_hash(folder)
+
+
+def corrections_hash(folder: Path) -> str | None:
+    """Return None for a data set without corrections. A file that would be overlooked is an error."""
+    for suffix in (*WORKBOOK_SUFFIXES, ".tsv", ".txt", ".csv.txt", ".csv.csv"):
+        if (stray := (folder / CORRECTIONS).with_suffix(suffix)).exists() and not (folder / CORRECTIONS).is_file():
+            raise PeriroiError(f"{stray} would not be read. Save it as {CORRECTIONS}, or move it elsewhere.")
+    return file_hash(folder / CORRECTIONS) if (folder / CORRECTIONS).is_file() else None
 
 
 def all_manifests(manifests: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from periroi.data.columns import COLUMNS, LABELS
+from periroi.data.folder import CORRECTIONS
 from periroi.data.values import LABEL_ALIASES, PERSONAL, VAGUE_SUBJECTS, clean_label, without_zeros
 from periroi.datasets.names import FILE_ALIASES, fitting_files, looks_like_a_file, match_files, match_subjects
 from periroi.datasets.record import Labels, Record
@@ -172,7 +173,8 @@ def _merge(known: Labels, new: Mapping[str, str], who: str, where: str) -> None:
         elif value and _compared(column, value) != _compared(column, old):
             remedy = "Mend the table" + (", or pass --layout flat to ignore folders" if column == "subject" else "")
             raise PeriroiError(
-                f"Conflicting labels in {where}: the {column} of {who} is both {old!r} and {value!r}. {remedy}."
+                f"Conflicting labels in {where}: the {column} of {who} is both {old!r} and {value!r}. {remedy}. "
+                f"To overrule a label, crop without that row, and put it into the data set's {CORRECTIONS} instead."
             )
 
 

@@ -11,9 +11,10 @@ from periroi.datasets import folders
 from periroi.datasets.layouts import LAYOUTS, Layout
 from periroi.datasets.masks import without_masks
 from periroi.datasets.patterns import Pattern
-from periroi.datasets.record import Reader, Record
+from periroi.datasets.record import Labels, Reader, Record
 from periroi.datasets.walk import Listing, list_files
 from periroi.errors import PeriroiError
+from periroi.geometry import Side
 from periroi.wording import count, quote, some
 
 Rows = Callable[[], Iterable[Mapping[str, str]]]
@@ -36,6 +37,11 @@ class Source(NamedTuple):
     @property
     def defaults(self) -> Layout:
         return LAYOUTS[self.layout]
+
+    def cells(self, record: Record, side: Side) -> Labels:
+        """Return the manifest's cells that are known of an eye before its photo is opened."""
+        names = {"source": record.source, "photo": record.source, "population": self.population}
+        return names | record.labels | record.eye_labels.get(side, {})
 
 
 def open_source(path: Path, layout: str | None = None, pattern: str | None = None, earlier: Rows = tuple) -> Source:

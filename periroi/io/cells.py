@@ -33,8 +33,9 @@ def read_own_rows(path: Path) -> Iterator[dict[str, str]]:
     """Yield the rows of a table that `row_writer` wrote, one at a time."""
     with path.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
-            yield {name: _unguard(cell) for name, cell in row.items() if isinstance(cell, str)}
+            yield {name: unguard(cell) for name, cell in row.items() if isinstance(cell, str)}
 
 
-def _unguard(cell: str) -> str:
+def unguard(cell: str) -> str:
+    """The inverse of `guard`."""
     return cell[1:] if cell.startswith("'") and _is_risky(cell[1:]) else cell

@@ -50,6 +50,12 @@ def read_table(
     return rows.select(name for name in rows.columns if only is None or name in (ROW, *only))
 
 
+def read_own_table(path: Path) -> pl.DataFrame:
+    """Read a table that periroi wrote and nobody has edited, with its names and cells exactly as they were given."""
+    table = pl.read_csv(path, infer_schema=False, glob=False).fill_null("")
+    return _mended(table, "^'", _unguarded).rename(cells.unguard)
+
+
 def read_columns(path: Path, columns: Columns) -> Table:
     """Read the table that has some columns, from a text file or from the one sheet of a workbook that has them."""
     if is_workbook(path):

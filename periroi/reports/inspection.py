@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from periroi.choices import MANIFESTS
+from periroi.cropping.correct import apply_corrections
 from periroi.data.columns import COLUMNS, COPY_GROUP, FILE, ORIGIN, REJECTED_COLUMNS
-from periroi.data.folder import MANIFEST, REJECTED, find_manifest, read_record
+from periroi.data.folder import MANIFEST, REJECTED, locate_manifest, read_record
 from periroi.data.identity import PERSON, people
 from periroi.data.manifest import read_manifest, read_rejected
 from periroi.data.origins import read_origin, with_files
@@ -38,17 +39,21 @@ _LABELS = 60
 
 @dataclass(frozen=True)
 class InspectSummary:
-    """The page that `inspect` wrote, and its totals."""
+    """The page that `inspect` wrote, and its totals. `misfits` are the corrections that do not fit."""
 
     name: str
     page: Path
     eyes: int
     people: int
     rejections: int
+    misfits: list[str]
+    can_be_reviewed: bool
 
 
 def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
     """Write one offline page that shows a data set's labels, quality, rejections and crops.
+
+    The data set's new corrections are applied first.
 
     Args:
         name: The data set's name, its folder, or any manifest. The page is written beside the manifest.
@@ -58,7 +63,8 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
         PeriroiError: The manifest cannot be found or read.
     """
     with reporting_io():
-        path = find_manifest(name, Path(manifests))
+        path = locate_manifest(name, Path(manifests))
+        misfits = apply_corrections(path)
         is_main = path.name == MANIFEST
         rows = read_manifest(path)
         record = read_record(path.parent)
@@ -66,7 +72,15 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
         if is_main and path.with_name(REJECTED).is_file():
             rejected = read_rejected(path.with_name(REJECTED))
         page = path.with_name("inspect.html" if is_main else f"{path.stem}-inspect.html")
-        summary = InspectSummary(str(name), page, rows.height, people(rows).height, rejected.height)
+        summary = InspectSummary(
+            name=str(name),
+            page=page,
+            eyes=rows.height,
+            people=people(rows).height,
+            rejections=rejected.height,
+            misfits=misfits,
+            can_be_reviewed=is_main and record is not None,
+        )
         histograms = [_histogram(title, rows[column]) for column, title in _QUALITY.items() if column in rows.columns]
         write_page(
             page,
