@@ -62,7 +62,9 @@ def measure(name, rows, vectors, draws, seed):
 
     untouched = suspects_with({})
     photos = sum(bool(suspect.source) for suspect in untouched)
-    print(f"{name}, true labels: lists {photos} of {len(subject_of)} photos, and {len(untouched) - photos} pairs of ids")
+    print(
+        f"{name}, true labels: lists {photos} of {len(subject_of)} photos, and {len(untouched) - photos} pairs of ids"
+    )
 
     for plant in exchanged, misfiled:
         found = []

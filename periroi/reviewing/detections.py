@@ -25,8 +25,9 @@ class Detections:
         self.cropper = cropper_of(folder, self.record)
         self.tables = Uncorrected.read(Earlier(folder, self.record).detected)
         self._eyes = self.tables.rows.filter(face="0")
-        rejected = self.tables.rejections.select("source").unique(maintain_order=True)
-        self._uncropped = rejected.join(self._eyes, "source", "anti", maintain_order="left")["source"].to_list()
+        others = self.tables.rejections["source"], self.tables.rows.filter(pl.col("face") != "0")["source"]
+        photos = pl.concat(others).unique(maintain_order=True).to_frame()
+        self._uncropped = photos.join(self._eyes, "source", "anti", maintain_order="left")["source"].to_list()
         self.rows = self._with_uncropped([{"source": source, "photo": source} for source in self._uncropped])
         self.copies: list[list[str]] | None = None
 

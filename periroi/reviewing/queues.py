@@ -100,7 +100,7 @@ def _suspects(state: State) -> pl.DataFrame:
     path = state.detections.folder / SUSPECTS
     if not path.is_file():
         return _from_dicts([])
-    suspects = sorted(read_suspects(path), key=lambda suspect: bool(suspect.source))  # One merge can mend many photos.
+    suspects = sorted(read_suspects(path), key=lambda suspect: -suspect.margin)
     still_open = set(unanswered(suspects, state.corrections))
     named = state.rows.filter(_SOURCE.is_in([suspect.source for suspect in suspects]))
     subject_of = dict(named.select("source", "subject").iter_rows())

@@ -8,6 +8,7 @@ import polars as pl
 from periroi.cropping.corrections.fitting import merges_of
 from periroi.cropping.corrections.labels import is_dropped, relabelled
 from periroi.cropping.corrections.table import Cells, Correction
+from periroi.cropping.corrections.uncorrected import Uncorrected
 from periroi.data.folder import CORRECTIONS
 from periroi.errors import PeriroiError
 from periroi.reviewing.detections import Detections
@@ -41,11 +42,12 @@ class State:
     def __init__(self, detections: Detections, corrections: list[Correction]) -> None:
         path = detections.folder / CORRECTIONS
         self.detections = detections
-        self.corrections, self.misfits = detections.tables.fit(corrections, detections.cropper.root, path)
+        uncorrected = Uncorrected(detections.rows, detections.tables.rejections)
+        self.corrections, self.misfits = uncorrected.fit(corrections, detections.cropper.root, path)
         every_row = [*self.corrections, *(misfit.correction for misfit in self.misfits)]
         self.written = sorted(every_row, key=lambda correction: correction.row)
         self.merges = merges_of(self.corrections, path)
-        rows = relabelled(detections.rows, self.corrections, path)
+        rows = relabelled(uncorrected.rows, self.corrections, path)
         self.rows = rows.with_columns(is_dropped(self.corrections, path).alias(DROPPED))
         self._by_owner = defaultdict(list)
         for correction in self.written:

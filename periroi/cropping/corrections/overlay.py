@@ -49,21 +49,21 @@ def overlay(
     """Write the corrected tables to `target`. A correction that does not fit is left out, and recorded."""
     path = cropper.folder / CORRECTIONS
     uncorrected = Uncorrected.read(detected)
-    corrections, misfits = uncorrected.fit(corrections, cropper.root, path)
 
     # Move and add eyes.
     by_photo = defaultdict(list)
-    for correction in corrections:
+    for correction in uncorrected.fit(corrections, cropper.root, path)[0]:
         if correction.source:
             by_photo[correction.source].append(correction)
     rows_by_photo = defaultdict(list)
     for row in uncorrected.rows.filter(pl.col("source").is_in([*by_photo])).iter_rows(named=True):
         rows_by_photo[row["source"]].append(row)
-    mender = _Mender(cropper, labels_of, misfits)
+    mender = _Mender(cropper, labels_of)
     new_rows = [row for source, own in by_photo.items() for row in mender.new_rows(own, rows_by_photo[source])]
     rows, rejections = _with_rows(uncorrected, new_rows)
 
-    # Relabel, then drop.
+    # Relabel, then drop. An added eye may have brought a person who had none, so the names are fitted again.
+    corrections, unknown = Uncorrected(rows, rejections).fit(corrections, cropper.root, path)
     rows = relabelled(rows, corrections, path)
     dropped = is_dropped(corrections, path)
     drops = rows.filter(dropped).select("source", "side", reason=pl.lit("dropped"), detail=pl.lit(f"by {CORRECTIONS}"))
@@ -74,7 +74,7 @@ def overlay(
             writer.write_row(row)
         for rejection in rejections.iter_rows():
             writer.write_rejection(*rejection)
-    return Overlaid(writer.counts, mender.applied(), mender.recut)
+    return Overlaid(writer.counts, mender.applied(unknown), mender.recut)
 
 
 def open_photo(cropper: Cropper, source: str, source_hash: str) -> Photo:
@@ -100,18 +100,18 @@ def first_hash(correction: Correction, applied: Applied) -> str:
 
 
 class _Mender:
-    """Gives each photo's new rows. It cuts only those that the last overlay did not, and adds to `misfits`."""
+    """Gives each photo's new rows. It cuts only those that the last overlay did not."""
 
-    def __init__(self, cropper: Cropper, labels_of: LabelsOf, misfits: list[Misfit]) -> None:
+    def __init__(self, cropper: Cropper, labels_of: LabelsOf) -> None:
         self._cropper = cropper
         self._labels_of = labels_of
-        self._misfits = misfits
+        self._misfits: list[Misfit] = []
         self._earlier = Applied.of(cropper.folder)
         self._new = Applied()
         self.recut = 0
 
-    def applied(self) -> Applied:
-        in_order = sorted(self._misfits, key=lambda misfit: misfit.correction.row)
+    def applied(self, other_misfits: list[Misfit]) -> Applied:
+        in_order = sorted([*self._misfits, *other_misfits], key=lambda misfit: misfit.correction.row)
         reasons = {misfit.correction.key: misfit.reason for misfit in in_order}
         return self._new.replace(misfits=[*map(str, in_order)], reasons=reasons)
 

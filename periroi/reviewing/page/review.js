@@ -8,7 +8,7 @@ const QUEUES = {
   crops: { title: "Doubtful crops", doubt: "crop", accept: "Accept crops", none: "No crop is in doubt." },
   rejections: { title: "Rejections", doubt: "rejection", accept: "Accept rejection", none: "Nothing was rejected." },
   copies: { title: "Copies", doubt: "copy", accept: "Accept copy", none: "No photograph is in two files." },
-  suspects: { title: "Suspects", doubt: "subject", accept: "Accept subject", none: "No subject is in doubt." },
+  suspects: { title: "Suspects", doubt: "subject", none: "No subject is in doubt." },
   all: { title: "All photos", doubt: "crop", accept: "Accept crops", none: "There are no photos." },
   corrected: { title: "Corrections", doubt: "crop", accept: "Accept crops", none: "Nothing is corrected yet." },
 };
@@ -98,6 +98,7 @@ function drawQueues() {
     const { cases, done } = overview.queues[name];
     let count = (TO_DO.includes(name) ? cases - done : cases).toLocaleString("en");
     if (TO_DO.includes(name) && cases && cases === done) count = "✓";
+    if (name === "suspects" && !cases) count = "–";
     if (name === "copies" && !overview.is_complete) count = "…";
     const properties = { id: `queue-${name}`, ariaCurrent: String(name === view.queue) };
     const button = element("button", properties, title, element("span", { className: "count" }, count));
@@ -115,7 +116,7 @@ function drawList() {
       "button",
       { className: classes.join(" "), ariaCurrent: String(item === shown), tabIndex: -1 },
       element("b", {}, item.person || item.subject || "Unknown subject"),
-      element("small", {}, pair ? `and ${item.looks_like}` : item.person ? "all their photos" : item.source),
+      element("small", {}, pair ? `and ${item.looks_like}` : item.person ? "all their photos" : item.source.split("/").at(-1)),
     );
     const place = listing.start + number;
     button.onclick = () => inTurn(() => go({ place }));
@@ -158,7 +159,7 @@ function drawCase(photo) {
   byId("labels").textContent = labels.slice(0, 5).join(" · ");
   byId("labels").title = labels.join("\n");
 
-  byId("accept").firstChild.textContent = isPair() ? "Accept as two people" : QUEUES[view.queue].accept;
+  byId("accept").firstChild.textContent = QUEUES[view.queue].accept ?? `Accept as ${isPair() ? "two people" : shown.subject}`;
   byId("drop").firstChild.textContent = photo?.dropped ? "Keep photo" : "Drop photo";
   for (const id of ["accept", "drop", "relabel"]) byId(id).disabled = !photo;
   byId("merge").disabled = !photo?.subject;
