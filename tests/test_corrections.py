@@ -1,5 +1,6 @@
 """corrections.csv lies over the detections: it lasts, touches only what it names, and can be taken back."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -244,6 +245,22 @@ def test_the_dead_ends_lose_nothing_and_point_to_corrections(cropped, photos):
     with pytest.raises(PeriroiError, match=r"Conflicting.*corrections\.csv"):
         periroi.crop(photos, labels=write("one.csv", "file,subject\na.png,grace\n"), force=True)
     assert contents(FOLDER) == before
+
+
+def test_a_stop_between_the_tables_and_their_record_is_finished_later(cropped, monkeypatch):
+    real_replace = os.replace
+
+    def stop_at_the_manifest(partial, path):
+        if path == MANIFEST:
+            raise KeyboardInterrupt
+        real_replace(partial, path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "replace", stop_at_the_manifest)
+        correct("source,drop\na.png,yes\n")
+    assert len(by_photo()) == 4
+    assert periroi.check("photos").ok
+    assert len(by_photo()) == 3
 
 
 def test_any_relabels_merges_and_drops_give_what_a_plain_model_does(cropped):

@@ -20,6 +20,7 @@ from periroi.io.files import AnyPath
 from periroi.io.tables import ROW, as_numbers
 from periroi.reports import pictures
 from periroi.reports.pages import write_page
+from periroi.wording import command
 
 _QUALITY = {
     "corner_error": "Expected corner error",
@@ -29,6 +30,11 @@ _QUALITY = {
     "sharpness": "Sharpness",
 }
 _WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}
+_WHICH_EYES = (
+    pl.when(pl.col("side").n_unique() > 1)
+    .then(pl.lit("Both eyes:"))
+    .otherwise(pl.col("side").first().replace({"right": "Right eye:", "left": "Left eye:"}))
+)
 # The page shows no more than this, so it stays small and quick for any data set.
 _FIRST_SHEET = 240
 _OTHER_SHEETS = 48
@@ -87,6 +93,7 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
             "inspect.html",
             title=path.resolve().parent.name if is_main else path.stem,
             summary=summary,
+            review_command=command("review", path.resolve().parent.name),
             photos=rows.select(*PERSON, "photo").n_unique() if rows.height else 0,
             settings=record and record.settings,
             labels=_label_counts(rows),
@@ -129,9 +136,7 @@ def _histogram(title: str, column: pl.Series) -> dict[str, Any] | None:
 def _rejections(rejected: pl.DataFrame, root: str | None) -> list[dict[str, Any]]:
     groups = []
     for (reason,), group in rejected.group_by("reason", maintain_order=True):
-        shown = group.group_by("source", maintain_order=True).agg(
-            pl.col("side").str.join(" "), pl.col("detail").first()
-        )
+        shown = group.group_by("source", maintain_order=True).agg(pl.col("detail").first(), eyes=_WHICH_EYES)
         cases = [
             row | {"picture": pictures.thumbnail(Path(root, row["source"])) if root else ""}
             for row in shown.head(_REJECTIONS).to_dicts()
@@ -154,6 +159,8 @@ def _sheets(rows: pl.DataFrame, folder: Path) -> list[dict[str, Any]]:
         chosen.append(("Least confident first", "confidence", lowest("confidence", _FIRST_SHEET)))
     if "mended" in rows.columns:
         chosen.append(("Mended annotations", "mended", rows.filter(pl.col("mended") != "").head(_OTHER_SHEETS)))
+    if "landmarks" in rows.columns:
+        chosen.append(("Corrected eyes", "subject", rows.filter(landmarks="corrected").head(_OTHER_SHEETS)))
     if rows.height > _FIRST_SHEET or "confidence" not in rows.columns:
         chosen += [
             (title, column, lowest(column, _OTHER_SHEETS)) for column, title in _WORST.items() if column in rows.columns

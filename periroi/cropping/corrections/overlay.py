@@ -125,8 +125,9 @@ class _Mender:
 
         sides = {*own, *(row.side for row in moving)}
         for correction in corrections:
-            if correction.side not in ("", *sides) and correction.labels:
-                self._misfits.append(Misfit(correction, f"it has no {correction.side} eye. Give its corners too"))
+            if correction.side not in ("", *sides) and (correction.labels or (correction.drop and own)):
+                reason = f"it has no {correction.side} eye. Sides are the subject's own; mend it, or delete the row"
+                self._misfits.append(Misfit(correction, reason))
         if not (moves := moves_of(moving, detected_eyes(rows))):
             return []
         try:

@@ -101,8 +101,8 @@ def _refuse_misspelt(name: str, path: Path) -> None:
     """A misspelt column would become a label, and its rows would seem to have been applied."""
     if name in OWN_COLUMNS or name in _IGNORED:
         return
-    for meant in difflib.get_close_matches(name, ("subject", "drop", "merge_into", *LANDMARKS), cutoff=0.75):
-        if sorted(name) == sorted(meant) or difflib.get_close_matches(name, [meant], cutoff=0.85):
+    for meant in "subject", "drop", "merge_into", *LANDMARKS:
+        if sorted(name) == sorted(meant) or difflib.SequenceMatcher(a=name, b=meant).ratio() >= 0.85:
             raise PeriroiError(f"{path} has a column {name!r}. If {meant!r} is meant, rename it to that.")
 
 

@@ -16,7 +16,12 @@ const TO_DO = ["crops", "rejections", "copies", "suspects"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const view = { queue: "", place: "", person: "", column: "", value: "" };
-const stage = new Stage((change) => inTurn(() => save(change)));
+const stage = new Stage((change, started) =>
+  inTurn(() => {
+    started?.();
+    return save(change);
+  }),
+);
 const editedAt = []; // The view at each change, for undo to go back to.
 let overview = null;
 let listing = null;
@@ -54,14 +59,13 @@ async function refresh() {
 let isCompleting = false;
 
 /** Ask for the slow part, such as the copies, once the first case is on the screen. */
-function completeSoon() {
+async function completeSoon() {
   if (isCompleting) return;
   isCompleting = true;
-  setTimeout(async () => {
-    const isDone = await post("complete").catch((error) => tell(sentence(error.message), "failed"));
-    isCompleting = false;
-    if (isDone) inTurn(refresh);
-  }, 400);
+  await Promise.allSettled([...document.images].map((image) => image.decode()));
+  const isDone = await post("complete").catch((error) => tell(sentence(error.message), "failed"));
+  isCompleting = false;
+  if (isDone) inTurn(refresh);
 }
 
 async function load() {
@@ -111,12 +115,12 @@ function drawQueues() {
 function drawList() {
   const items = listing.cases.map((item, number) => {
     const classes = [item.done && "done", item.dropped && "dropped"].filter(Boolean);
-    const pair = item.person && item.looks_like;
+    const ofPerson = item.looks_like ? `and ${item.looks_like}` : "all their photos";
     const button = element(
       "button",
       { className: classes.join(" "), ariaCurrent: String(item === shown), tabIndex: -1 },
       element("b", {}, item.person || item.subject || "Unknown subject"),
-      element("small", {}, pair ? `and ${item.looks_like}` : item.person ? "all their photos" : item.source.split("/").at(-1)),
+      element("small", {}, item.person ? ofPerson : item.source.split("/").at(-1)),
     );
     const place = listing.start + number;
     button.onclick = () => inTurn(() => go({ place }));
@@ -124,7 +128,8 @@ function drawList() {
   });
   byId("cases").replaceChildren(...items);
   byId("cases").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  byId("place").textContent = shown ? `${(listing.place + 1).toLocaleString("en")} of ${listing.total.toLocaleString("en")}` : "";
+  const numbers = [listing.place + 1, listing.total].map((number) => number.toLocaleString("en"));
+  byId("place").textContent = shown ? numbers.join(" of ") : "";
   byId("previous").disabled = !listing.place;
   byId("next").disabled = listing.place + 1 >= listing.total;
 }
@@ -159,7 +164,8 @@ function drawCase(photo) {
   byId("labels").textContent = labels.slice(0, 5).join(" · ");
   byId("labels").title = labels.join("\n");
 
-  byId("accept").firstChild.textContent = QUEUES[view.queue].accept ?? `Accept as ${isPair() ? "two people" : shown.subject}`;
+  const verdict = `Accept as ${isPair() ? "two people" : shown.subject}`;
+  byId("accept").firstChild.textContent = QUEUES[view.queue].accept ?? verdict;
   byId("drop").firstChild.textContent = photo?.dropped ? "Keep photo" : "Drop photo";
   for (const id of ["accept", "drop", "relabel"]) byId(id).disabled = !photo;
   byId("merge").disabled = !photo?.subject;

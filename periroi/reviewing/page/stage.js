@@ -1,6 +1,6 @@
 // The photo with its eye corners, and the two crops that follow them. Points are [x, y] in the photo's pixels.
 
-import { SIDES, address, byId, element, request, sentence } from "./common.js";
+import { SIDES, address, byId, element, request } from "./common.js";
 
 // The corners as an upright face shows them, from left to right. An eye's `corners` are [outer, inner].
 const CORNERS = [
@@ -28,13 +28,14 @@ export class Stage {
   #draft = null; // The side of an eye that is being added, and is not saved yet.
   #clicks = 0; // How many of its corners were placed.
   #unsaved = null; // The side of an eye that was moved since it was last saved.
+  #queued = []; // The sides of the moves that wait for their turn to be saved.
   #view = { centre: [0, 0], span: 1, isWhole: true };
   #drag = null;
   #previews = new Set();
   #version = 0;
   #edit;
 
-  /** `edit` saves a change of the photo. */
+  /** `edit` saves a change of the photo, and calls its second argument when that change's turn has come. */
   constructor(edit) {
     this.#edit = edit;
     svg.addEventListener("pointerdown", (event) => this.#press(event));
@@ -51,7 +52,7 @@ export class Stage {
   show(photo) {
     const isSame = photo?.source === this.photo?.source;
     if (isSame && photo) {
-      for (const side of [this.#draft, this.#unsaved]) {
+      for (const side of [this.#draft, this.#unsaved, ...this.#queued]) {
         if (side) photo.eyes[side].corners = this.photo.eyes[side].corners;
       }
     } else {
@@ -117,7 +118,9 @@ export class Stage {
     const side = this.#unsaved;
     if (!side || side === this.#draft) return;
     this.#unsaved = null;
-    this.#edit({ action: "move", source: this.photo.source, side, corners: this.photo.eyes[side].corners.flat() });
+    this.#queued.push(side);
+    const corners = this.photo.eyes[side].corners.flat();
+    this.#edit({ action: "move", source: this.photo.source, side, corners }, () => this.#queued.shift());
   }
 
   toggleDrop(side) {
@@ -286,7 +289,8 @@ export class Stage {
         transform: `translate(${corners[corner.end]}) scale(${pixel})`,
         "data-number": number,
       };
-      const circles = Object.entries({ reach, ring: 8, dot: 1.5 }).map(([name, r]) => shape("circle", { class: name, r }));
+      const radii = Object.entries({ reach, ring: 8, dot: 1.5 });
+      const circles = radii.map(([name, r]) => shape("circle", { class: name, r }));
       return shape("g", attributes, ...circles, shape("text", { y: 24 }, String(number + 1)));
     });
     return shape("g", { class: dropped ? "dropped" : "" }, shape("line", { x1, y1, x2, y2 }), ...handles);
@@ -314,7 +318,8 @@ export class Stage {
     }
     button.setAttribute("aria-label", `${button.textContent} the ${side} eye`);
     const state = eye.dropped ? ", dropped" : eye.moved ? ", placed" : "";
-    const caption = element("span", { title: "Sides are the subject's own" }, sentence(side).replace(".", ` eye${state}`));
+    const name = side === "right" ? "Right eye" : "Left eye";
+    const caption = element("span", { title: "Sides are the subject's own" }, name + state);
     return element(
       "figure",
       { className: eye.dropped ? "dropped" : "" },
