@@ -1,5 +1,6 @@
 """The page's requests, and the server that answers them on this machine alone."""
 
+import mimetypes
 import socket
 import threading
 from collections.abc import Iterator
@@ -61,6 +62,7 @@ class _Quiet(WSGIRequestHandler):
 @contextmanager
 def serving(session: Session, port: int, check_command: str) -> Iterator[Site]:
     """Serve the page in other threads. It shows `check_command` as the way to get suspects."""
+    mimetypes.add_type("text/javascript", ".js")  # Some Windows machines call it plain text, which is then not run.
     guards = Guards()
     finished = threading.Event()
     app = Flask(__name__, static_folder=None)
