@@ -271,7 +271,9 @@ def test_copies_suspects_filters_and_a_second_tab(site, visit):
     expect(second.locator("#note")).to_contain_text("same photograph as hopper/d.jpg")
     press(second, "j", "d")
     expect(first.locator("#note")).to_have_text("grace and hopper look like one person.")
-    press(first, "a")
+    answer(first, "m", "grace")
+    assert saved("subject", "merge_into")[-1] == ("hopper", "grace")
+    press(first, "u", "a")
     expect(first.locator("#strips h3")).to_have_text(["Other eyes of 007 · 1 photo", "Eyes of grace · 1 photo"])
     answer(first, "r")
     assert saved("source", "subject", "drop", "differs_from") == [
@@ -290,7 +292,9 @@ def test_copies_suspects_filters_and_a_second_tab(site, visit):
     expect(first.locator("#labels")).to_contain_text(MARKUP)
 
 
-@pytest.mark.parametrize("viewport", [LAPTOP, TABLET], ids=["laptop", "tablet"])
+@pytest.mark.parametrize(
+    "viewport", [LAPTOP, TABLET, {"width": 1024, "height": 700}], ids=["laptop", "tablet", "tablet on its side"]
+)
 def test_both_pages_fit_the_screen_and_show_their_pictures(site, visit, viewport):
     for address in periroi.inspect("photos").page.resolve().as_uri(), site.address + "#queue=all":
         page = visit(address, viewport)

@@ -299,10 +299,13 @@ async function relabel() {
 async function merge() {
   const { subject } = stage.photo;
   const twin = shown.twin && (await get("photo", { source: shown.twin })).subject;
-  const likely = shown.looks_like || twin;
-  const why = `All photos of ${subject}, and any that are cropped later, get this id:`;
-  const answer = await ask(`Merge ${subject} into another id`, why, likely === subject ? "" : likely, []);
-  if (answer) await save({ action: "merge", subject, into: answer.value });
+  const other = [shown.looks_like, twin].find((name) => name && name !== subject);
+  const choice = other ? `Type ${subject} to keep that id instead.` : "Type the id to keep.";
+  const why = `All their photos, and any that are cropped later, get one id. ${choice}`;
+  const answer = await ask(`Merge ${subject} with ${other ?? "another id"}`, why, other, []);
+  if (!answer) return;
+  const keepsOwn = other && answer.value.trim() === subject;
+  await save({ action: "merge", subject: keepsOwn ? other : subject, into: answer.value });
 }
 
 function restore() {
