@@ -1,7 +1,7 @@
 """Scores trials tile by tile, and keeps only counts."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ import numpy as np
 from periroi.compute.parallel import map_threads
 from periroi.errors import PeriroiError
 from periroi.protocols.trials import ONE, VIEWS, Pairs, Tile, Trials
-from periroi.scoring.counting import MOST_EXACT, Result, ScoreCounter, scores_of
+from periroi.scoring.counting import MOST_EXACT, ScoreCounter, scores_of
 from periroi.scoring.scorer import Scorer
-from periroi.scoring.tally import Tally
+from periroi.scoring.tally import Result, Tally
 
 WORST = 12
 
@@ -53,9 +53,9 @@ def assess(
     thresholds: Thresholds | None = None,
     groups: Groups | None = None,
     workers: int | None = None,
-    export: Callable[[Pairs], object] = lambda pairs: None,
+    watch: Callable[[Pairs], object] = lambda pairs: None,
 ) -> Assessment:
-    """Score every trial. Error rates are also given at `thresholds`, and `export` sees each pair once."""
+    """Score every trial. Error rates are also given at `thresholds`, and `watch` sees each pair once."""
     # The tiles with genuine pairs go first, since their scores say where the counters must count.
     tiles = [tile for tile in trials.tiles if tile.has_genuine]
     first = [
@@ -74,7 +74,7 @@ def assess(
     work: list[Tile | Pairs] = [*first, *rest]
     for scored in map_threads(score_and_count, work, workers):
         for pairs in scored:
-            export(pairs)
+            watch(pairs)
             if pairs.view == ONE:
                 worst[pairs.genuine] = _worst(worst[pairs.genuine], pairs, scorer.main)
 
@@ -112,20 +112,37 @@ class _Counters:
                 }
 
         shared = thresholds.get(ONE, {}).get(scorer.main) or _estimated_threshold(one_eye, scorer.main)
-        self._by_group = {}
-        for key, members in groups.items():
-            inside = [*filter(None, (pairs.among(members) for pairs in one_eye))]
-            if _has_genuine(inside):
-                self._by_group[key] = ScoreCounter(trials, inside, scorer.main, shared, members)
+        self._main = scorer.main
+        self._groups = [*groups]
+        # Eight groups share a byte, so that one look-up tells which of them hold both ends of a pair.
+        self._memberships = np.packbits([*groups.values()], axis=0, bitorder="little") if groups else ()
+        within: dict[tuple[str, str], list[Pairs]] = {key: [] for key in groups}
+        for part in one_eye:
+            for key, inside in self._within_groups(part):
+                within[key].append(inside)
+        self._by_group = {
+            key: ScoreCounter(trials, inside, scorer.main, shared, ranked=False)
+            for key, inside in within.items()
+            if _has_genuine(inside)
+        }
 
     def add(self, scored: list[Pairs]) -> None:
         """Count the impostor pairs. The counters began with the genuine ones."""
-        for pairs in scored:
-            if pairs.genuine:
-                continue
-            groups = self._by_group.values() if pairs.view == ONE else ()
-            for counter in (*self._by_view.get(pairs.view, {}).values(), *groups):
+        for pairs in filter(lambda pairs: not pairs.genuine, scored):
+            for counter in self._by_view.get(pairs.view, {}).values():
                 counter.add(pairs)
+            for key, inside in self._within_groups(pairs) if pairs.view == ONE else ():
+                if key in self._by_group:
+                    self._by_group[key].add(inside)
+
+    def _within_groups(self, pairs: Pairs) -> Iterator[tuple[tuple[str, str], Pairs]]:
+        """Yield each group with the main scores of its pairs, if it has any."""
+        pairs = pairs._replace(scores={self._main: pairs.scores[self._main]})
+        shared = [byte.take(pairs.probes) & byte.take(pairs.references) for byte in self._memberships]
+        for number, key in enumerate(self._groups):
+            places = np.flatnonzero(shared[number // 8] & (1 << number % 8) > 0)
+            if len(places):
+                yield key, pairs.at(places)
 
     def results(self) -> dict[str, dict[str, Result]]:
         results = {
@@ -156,7 +173,7 @@ def _estimated_threshold(scored: list[Pairs], name: str) -> dict[str, float]:
         return {}
     tally = Tally(genuine, impostor, most_exact=MOST_EXACT)
     tally.add(impostor)
-    return {"test_eer": Result(tally.metrics(), tally.curve()).thresholds()["eer"]}
+    return {"test_eer": tally.result().thresholds()["eer"]}
 
 
 def _worst(known: list[Mistake], pairs: Pairs, name: str) -> list[Mistake]:
