@@ -56,7 +56,10 @@ def test_mistakes_get_one_message(arguments, message):
 def test_commands_and_functions_have_the_same_options_and_defaults(name):
     parameters = dict(inspect.signature(getattr(periroi, name)).parameters)
     if parameters.pop("options", None):  # ablate hands these on.
-        parameters = inspect.signature(periroi.train).parameters | parameters
+        handed_on = inspect.signature(periroi.train).parameters
+        parameters = {key: value for key, value in handed_on.items() if key not in ("others", "from_run")} | parameters
+    if parameters.pop("others", None):  # One argument of the command takes them all.
+        parameters["protocols"] = parameters.pop("protocol")
     options = {option.name: option.default for option in main.commands[name].params if option.name != "as_json"}
     assert set(options) == set(parameters) - {"progress", "ready"}
     assert all(

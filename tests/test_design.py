@@ -75,7 +75,8 @@ def test_layers_keep_to_themselves():
 
 
 def test_only_its_own_commands_know_of_adpr():
-    outside = {name for name in importers("adpr_model.", "periroi.matchers.adpr.") if "adpr" not in name}
+    own = "adpr_model", "periroi.matchers."
+    outside = {name for name in importers("adpr_model.", "periroi.matchers.adpr.") if not name.startswith(own)}
     for_types_alone = {"periroi.cli.train", "periroi.recognition.export"}
     assert outside == {"periroi.runs.training", "periroi.evaluation.ablation"} | for_types_alone
 

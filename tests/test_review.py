@@ -209,7 +209,9 @@ def test_a_dragged_corner_moves_the_crop_and_outlives_a_killed_server(study, vis
         page.mouse.move(*on_screen(page, outer))
         page.mouse.down()
         page.mouse.move(*on_screen(page, 190 + 99j), steps=3)
-        page.wait_for_selector("#crop-right img[src^=blob]")
+        page.evaluate("window.dispatchEvent(new Event('focus'))")  # The page loads its case again meanwhile.
+        settle(page)
+        page.wait_for_selector("#crop-right img[src*=corners]")
         assert (page.locator("#crop-right").screenshot() != before, saved()) == (True, [])
         page.mouse.up()
         settle(page)

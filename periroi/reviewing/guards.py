@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response as Reply
 HOST = "127.0.0.1"
 _HOST_NAMES = (HOST, "localhost")  # With any port, since a tunnel may give another.
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -12,7 +12,7 @@ from periroi.data.folder import SUSPECTS
 from periroi.data.manifest import with_empty
 from periroi.io.tables import as_numbers
 from periroi.locate.eyes import CLEAR
-from periroi.protocols.filters import parse_filter, passing
+from periroi.protocols.filters import passing_all
 from periroi.reviewing.state import DROPPED, State
 
 DOUBTFUL_ERROR = 0.07  # The expected corner error, in eye widths, from which a crop is listed.
@@ -34,9 +34,8 @@ def cases(state: State, queue: str, person: str = "", where: str = "") -> pl.Dat
     listed = QUEUES[queue](state)
     rows = state.rows
     if where:
-        listed = listed.join(
-            rows.filter(passing(rows.drop(DROPPED), parse_filter(where))), "source", "semi", maintain_order="left"
-        )
+        passing = rows.filter(passing_all(rows.drop(DROPPED), [where]))
+        listed = listed.join(passing, "source", "semi", maintain_order="left")
     photos = rows.join(listed, "source", "semi", maintain_order="left")
     photos = photos.group_by("source").agg(pl.col("subject").first(), dropped=pl.col(DROPPED).all())
     listed = listed.join(photos, "source", "left", maintain_order="left").with_columns(pl.col("subject").fill_null(""))

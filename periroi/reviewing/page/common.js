@@ -11,7 +11,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-export async function request(url, options) {
+async function request(url, options) {
   let response;
   try {
     response = await fetch(url, options);

@@ -1,6 +1,6 @@
 // The photo with its eye corners, and the two crops that follow them. Points are [x, y] in the photo's pixels.
 
-import { SIDES, address, byId, element, request } from "./common.js";
+import { SIDES, address, byId, element } from "./common.js";
 
 // The corners as an upright face shows them, from left to right. An eye's `corners` are [outer, inner].
 const CORNERS = [
@@ -20,6 +20,12 @@ function shape(tag, attributes, ...children) {
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
   return made;
+}
+
+async function fetchImage(src) {
+  const image = element("img", { src });
+  await image.decode();
+  return image;
 }
 
 export class Stage {
@@ -52,9 +58,7 @@ export class Stage {
   show(photo) {
     const isSame = photo?.source === this.photo?.source;
     if (isSame && photo) {
-      for (const side of [this.#draft, this.#unsaved, ...this.#queued]) {
-        if (side) photo.eyes[side].corners = this.photo.eyes[side].corners;
-      }
+      for (const side of this.#movingSides()) photo.eyes[side].corners = this.photo.eyes[side].corners;
     } else {
       this.save();
       this.picked = this.#draft = this.#unsaved = this.#drag = null;
@@ -142,6 +146,11 @@ export class Stage {
     const scale = Math.min(Math.max(factor, 16 / span), (4 * Math.max(...this.photo.size)) / span);
     this.#view = { centre: centre.map((at, axis) => fixed[axis] + (at - fixed[axis]) * scale), span: span * scale };
     this.#draw();
+  }
+
+  /** The sides whose corners on the page are newer than the server's. */
+  #movingSides() {
+    return [this.#draft, this.#unsaved, ...this.#queued].filter(Boolean);
   }
 
   // The view is a square of `span` pixels, and whatever else fits round it.
@@ -237,19 +246,19 @@ export class Stage {
   async #preview(side) {
     if (this.#previews.has(side)) return;
     this.#previews.add(side);
-    const { source } = this.photo;
-    const cornersNow = () => this.photo?.source === source && this.photo.eyes[side].corners?.flat();
-    let shown = null;
-    while (cornersNow() && shown !== JSON.stringify(cornersNow())) {
-      shown = JSON.stringify(cornersNow());
+    const wanted = () => {
+      const corners = this.photo?.eyes[side].corners?.flat();
+      const query = { source: this.photo?.source, side, corners: JSON.stringify(corners), version: this.#version };
+      return corners && address("eye.png", query);
+    };
+    let asked = null;
+    while (wanted() && wanted() !== asked) {
+      asked = wanted();
       const version = this.#version;
-      const response = await request(address("eye.png", { source, side, corners: shown })).catch(() => null);
-      const picture = await response?.blob();
-      if (picture && version === this.#version && cornersNow()) {
-        const image = element("img", { src: URL.createObjectURL(picture), alt: `The ${side} eye's crop` });
-        await image.decode();
-        URL.revokeObjectURL(image.src);
-        if (version === this.#version) byId(`crop-${side}`).replaceChildren(image);
+      const image = await fetchImage(asked).catch(() => null); // Corners on their way may give no crop.
+      if (image && version === this.#version && wanted()) {
+        image.alt = `The ${side} eye's crop`;
+        byId(`crop-${side}`).replaceChildren(image);
       }
     }
     this.#previews.delete(side);
@@ -298,7 +307,7 @@ export class Stage {
 
   #drawCrops() {
     byId("crops").replaceChildren(...(this.photo ? SIDES.map((side) => this.#crop(side)) : []));
-    if (this.#draft) this.#preview(this.#draft);
+    for (const side of this.#movingSides()) this.#preview(side);
   }
 
   #crop(side) {
