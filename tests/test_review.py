@@ -272,6 +272,7 @@ def test_copies_suspects_filters_and_a_second_tab(site, visit):
     second = visit(site.address + "#queue=copies")
     expect(second.locator("#note")).to_contain_text("same photograph as hopper/d.jpg")
     press(second, "j", "d")
+    first.bring_to_front()
     expect(first.locator("#note")).to_have_text("grace and hopper look like one person.")
     answer(first, "m", "grace")
     assert saved("subject", "merge_into")[-1] == ("hopper", "grace")
