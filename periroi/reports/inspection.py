@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from periroi.choices import MANIFESTS
+from periroi.cropping.correct import apply_corrections
 from periroi.data.columns import COLUMNS, COPY_GROUP, FILE, ORIGIN, REJECTED_COLUMNS
-from periroi.data.folder import MANIFEST, REJECTED, find_manifest, read_record
+from periroi.data.folder import MANIFEST, REJECTED, locate_manifest, read_record
 from periroi.data.identity import PERSON, people
 from periroi.data.manifest import read_manifest, read_rejected
 from periroi.data.origins import read_origin, with_files
@@ -19,6 +20,7 @@ from periroi.io.files import AnyPath
 from periroi.io.tables import ROW, as_numbers
 from periroi.reports import pictures
 from periroi.reports.pages import write_page
+from periroi.wording import command
 
 _QUALITY = {
     "corner_error": "Expected corner error",
@@ -28,6 +30,11 @@ _QUALITY = {
     "sharpness": "Sharpness",
 }
 _WORST = {"sharpness": "Least sharp", "coverage": "Most padding", "eye_width": "Smallest eyes"}
+_WHICH_EYES = (
+    pl.when(pl.col("side").n_unique() > 1)
+    .then(pl.lit("Both eyes:"))
+    .otherwise(pl.col("side").first().replace({"right": "Right eye:", "left": "Left eye:"}))
+)
 # The page shows no more than this, so it stays small and quick for any data set.
 _FIRST_SHEET = 240
 _OTHER_SHEETS = 48
@@ -38,17 +45,21 @@ _LABELS = 60
 
 @dataclass(frozen=True)
 class InspectSummary:
-    """The page that `inspect` wrote, and its totals."""
+    """The page that `inspect` wrote, and its totals. `misfits` are the corrections that do not fit."""
 
     name: str
     page: Path
     eyes: int
     people: int
     rejections: int
+    misfits: list[str]
+    can_be_reviewed: bool
 
 
 def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
     """Write one offline page that shows a data set's labels, quality, rejections and crops.
+
+    The data set's new corrections are applied first.
 
     Args:
         name: The data set's name, its folder, or any manifest. The page is written beside the manifest.
@@ -58,7 +69,8 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
         PeriroiError: The manifest cannot be found or read.
     """
     with reporting_io():
-        path = find_manifest(name, Path(manifests))
+        path = locate_manifest(name, Path(manifests))
+        misfits = apply_corrections(path)
         is_main = path.name == MANIFEST
         rows = read_manifest(path)
         record = read_record(path.parent)
@@ -66,13 +78,22 @@ def inspect(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> InspectSummary:
         if is_main and path.with_name(REJECTED).is_file():
             rejected = read_rejected(path.with_name(REJECTED))
         page = path.with_name("inspect.html" if is_main else f"{path.stem}-inspect.html")
-        summary = InspectSummary(str(name), page, rows.height, people(rows).height, rejected.height)
+        summary = InspectSummary(
+            name=str(name),
+            page=page,
+            eyes=rows.height,
+            people=people(rows).height,
+            rejections=rejected.height,
+            misfits=misfits,
+            can_be_reviewed=is_main and record is not None,
+        )
         histograms = [_histogram(title, rows[column]) for column, title in _QUALITY.items() if column in rows.columns]
         write_page(
             page,
             "inspect.html",
             title=path.resolve().parent.name if is_main else path.stem,
             summary=summary,
+            review_command=command("review", path.resolve().parent.name),
             photos=rows.select(*PERSON, "photo").n_unique() if rows.height else 0,
             settings=record and record.settings,
             labels=_label_counts(rows),
@@ -115,9 +136,7 @@ def _histogram(title: str, column: pl.Series) -> dict[str, Any] | None:
 def _rejections(rejected: pl.DataFrame, root: str | None) -> list[dict[str, Any]]:
     groups = []
     for (reason,), group in rejected.group_by("reason", maintain_order=True):
-        shown = group.group_by("source", maintain_order=True).agg(
-            pl.col("side").str.join(" "), pl.col("detail").first()
-        )
+        shown = group.group_by("source", maintain_order=True).agg(pl.col("detail").first(), eyes=_WHICH_EYES)
         cases = [
             row | {"picture": pictures.thumbnail(Path(root, row["source"])) if root else ""}
             for row in shown.head(_REJECTIONS).to_dicts()
@@ -140,6 +159,8 @@ def _sheets(rows: pl.DataFrame, folder: Path) -> list[dict[str, Any]]:
         chosen.append(("Least confident first", "confidence", lowest("confidence", _FIRST_SHEET)))
     if "mended" in rows.columns:
         chosen.append(("Mended annotations", "mended", rows.filter(pl.col("mended") != "").head(_OTHER_SHEETS)))
+    if "landmarks" in rows.columns:
+        chosen.append(("Corrected eyes", "subject", rows.filter(landmarks="corrected").head(_OTHER_SHEETS)))
     if rows.height > _FIRST_SHEET or "confidence" not in rows.columns:
         chosen += [
             (title, column, lowest(column, _OTHER_SHEETS)) for column, title in _WORST.items() if column in rows.columns
