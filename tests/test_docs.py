@@ -44,8 +44,11 @@ def test_the_reference_explains_every_column_and_reason():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (target or page.name)).read_text("utf-8"))
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+        file = page.parent / (target or page.name)
+        assert file.is_file()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], target
 
 
 def test_the_demo_ends_by_naming_its_page():

@@ -1,7 +1,7 @@
 """periroi evaluate"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -20,9 +20,6 @@ from periroi.cli.common import (
     workers_option,
 )
 from periroi.wording import some
-
-if TYPE_CHECKING:
-    from periroi.evaluation.summary import ProtocolResult
 
 
 @click.command()
@@ -95,7 +92,7 @@ def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
     yield f"Next: open {summary.page}"
 
 
-def _test(test: "ProtocolResult") -> Iterator[str]:
+def _test(test: "periroi.ProtocolResult") -> Iterator[str]:
     yield f"{test.protocol}: {test.genuine:,} genuine and {test.impostor:,} impostor pairs of one eye."
     if test.repeats > 1:
         yield f"Means over {test.repeats} repeats; the main EER's deviation is {test.deviation['eer']:.2%}."
@@ -116,7 +113,7 @@ def _test(test: "ProtocolResult") -> Iterator[str]:
         yield test.verdict
 
 
-def _method(test: "ProtocolResult", method: str) -> Iterator[str]:
+def _method(test: "periroi.ProtocolResult", method: str) -> Iterator[str]:
     yield method
     views = test.results[method]
     for score in test.shown[method]:

@@ -1,7 +1,7 @@
 """periroi protocol"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,9 +9,6 @@ import periroi
 from periroi import choices
 from periroi.cli.common import DATASET, PATH, json_option, manifests_option, progress_bar, report
 from periroi.wording import command, count, some
-
-if TYPE_CHECKING:
-    from periroi.protocols.sharing import Rebuilt
 
 
 @click.command(context_settings={"show_default": True})
@@ -82,7 +79,7 @@ def _lines(summary: "periroi.ProtocolSummary") -> Iterator[str]:
     yield f"Next: {command(*step)}"
 
 
-def _rebuilt(rebuilt: "Rebuilt") -> Iterator[str]:
+def _rebuilt(rebuilt: "periroi.Rebuilt") -> Iterator[str]:
     if rebuilt.exact:
         yield f"Rebuilt exactly, with all {count(rebuilt.eyes, 'eye')}."
     else:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -21,9 +21,6 @@ from periroi.cli.common import (
     workers_option,
 )
 from periroi.wording import command, count, some
-
-if TYPE_CHECKING:
-    from periroi.recognition.identify import Identifications
 
 _input_option = click.option("--input", type=click.Choice(choices.IMAGES), help="What is shown.  [default: recognised]")
 _force_option = click.option("--force", is_flag=True, help="Replace a file that holds something else.")
@@ -135,7 +132,7 @@ def identify(run: str, probe: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, lines)
 
 
-def _identifications(summary: "Identifications") -> Iterator[str]:
+def _identifications(summary: "periroi.Identifications") -> Iterator[str]:
     """The table holds every probe, so beside it a few lines are enough."""
     shown = [*summary.probes.items()][: 10 if summary.file else None]
     for name, found in shown:

@@ -12,9 +12,9 @@ import torch
 from periroi.choices import MANIFESTS, listed
 from periroi.data.columns import FILE
 from periroi.data.dataset import DataSet
+from periroi.data.frames import rows_with_files
 from periroi.data.manifest import check_column, with_empty
 from periroi.data.origins import with_files
-from periroi.data.users import rows_with_files
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath
 from periroi.io.photos import read_crop
@@ -22,7 +22,7 @@ from periroi.io.tables import column_name
 from periroi.roi import Roi
 
 if TYPE_CHECKING:
-    import pandas  # type: ignore[import-untyped]
+    import pandas
 
 UNKNOWN = -100  # torch's losses pass over this label.
 

@@ -17,7 +17,7 @@ from periroi.evaluation.methods.opening import ByMethod, Given, numbered_apart, 
 from periroi.evaluation.methods.outside import Outside
 from periroi.evaluation.methods.runs import RunMethod
 from periroi.evaluation.report import part_of, write_report
-from periroi.evaluation.summary import EvaluationSummary as EvaluationSummary, result_of
+from periroi.evaluation.summary import EvaluationSummary, result_of
 from periroi.evaluation.tables import parse_columns
 from periroi.evaluation.testing import Breakdown, Tester
 from periroi.io.files import AnyPath, relative

@@ -153,7 +153,10 @@ class Evaluation:
         dataset = self.protocol.dataset
         if (dataset / REJECTED).is_file() and (dataset / MANIFEST).is_file():
             cropped = set(read_manifest(dataset / MANIFEST)["source"])
-            rejected = set(read_rejected(dataset / REJECTED)["source"])
+            left_out = read_rejected(dataset / REJECTED)
+            rejected = set(left_out.filter(pl.col("reason") != "dropped")["source"])
+            if dropped := left_out.filter(reason="dropped")["source"].n_unique():
+                counts["dataset_photos_with_a_dropped_eye"] = dropped
             counts["dataset_photos"] = len(cropped | rejected)
             counts["dataset_photos_without_a_crop"] = len(rejected - cropped)
             counts["dataset_photos_with_a_rejected_eye"] = len(rejected & cropped)

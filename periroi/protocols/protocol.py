@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from periroi.choices import MANIFESTS, listed
-from periroi.data.folder import CROPS, find_manifest, layout_of
+from periroi.cropping.correct import corrected_manifest
+from periroi.data.folder import CROPS, layout_of
 from periroi.data.identity import people
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath, relative, replacing
@@ -122,7 +123,7 @@ def protocol(
     with reporting_io():
         if (share or list_pairs) and (named := _protocol_named(name, manifests)):
             name, out = named
-        manifest = find_manifest(name, manifests)
+        manifest = corrected_manifest(name, manifests)
         shared = _shared_settings(Path(from_), has_settings, bool(pairs)) if from_ else None
         folder = _folder(manifest.parent, out or ("pairs" if pairs else shared.world if shared else world))
         pairs_file = relative(Path(pairs), folder) if pairs else None

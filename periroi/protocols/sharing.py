@@ -110,7 +110,9 @@ def read_shared(path: Path) -> Shared:
     try:
         about = msgspec.json.decode(described[0] if len(described) == 1 else "", type=_About)
     except msgspec.DecodeError:
-        raise PeriroiError(f"The column {_ABOUT} of {path} must have its one cell as it was written. Ask for the file again.") from None
+        raise PeriroiError(
+            f"The column {_ABOUT} of {path} must have its one cell as it was written. Ask for the file again."
+        ) from None
     if about.format_version > _FORMAT_VERSION:
         raise PeriroiError(f"{path} was written by a newer periroi. Upgrade periroi to use it.")
 

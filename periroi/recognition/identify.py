@@ -14,7 +14,7 @@ from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath, replacing
 from periroi.io.outputs import claim_file
 from periroi.io.tables import write_table
-from periroi.recognition.identifier import Candidate as Candidate, Identification as Identification, Identifier
+from periroi.recognition.identifier import Identification, Identifier
 from periroi.recognition.inputs import read_sample
 from periroi.recognition.verdicts import check_rate
 from periroi.runs.run import load_run

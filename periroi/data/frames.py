@@ -1,4 +1,4 @@
-"""A manifest for users' own code."""
+"""A manifest as a pandas DataFrame, for users' own code."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from periroi.io.files import AnyPath
 from periroi.io.tables import ROW, as_numbers
 
 if TYPE_CHECKING:
-    import pandas  # type: ignore[import-untyped]
+    import pandas
 
 _NAMES = ("path", "source", "photo", "source_hash", "population", "side", FINGERPRINT, COPY_GROUP, FILE)
 
