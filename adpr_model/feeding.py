@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from adpr_model.augmentation import augment
-from adpr_model.hardware import gathered, ranks
+from adpr_model.batches import Samples
+from adpr_model.hardware import gathered, ranks, sent
 from adpr_model.network import ADPR, Output
 
 STAGES = ("backbone", "shared", "heads")
@@ -26,12 +27,12 @@ class Feed(nn.Module):
         self._bfloat16 = bfloat16
         self.device = next(model.parameters()).device
 
-    def forward(self, inputs: np.ndarray, strength: float = 0) -> Output:
+    def forward(self, inputs: np.ndarray, strength: float = 0, frames: float = 0) -> Output:
         """Run a training batch. Under torchrun each process does its share of the backbone, and all of the rest."""
         batch = self._tensor(inputs)
         rank, count = ranks()
         if self.start == 0:
-            batch = gathered(self._stage(0, augment(batch, strength).chunk(count)[rank]))
+            batch = gathered(self._stage(0, augment(batch, strength, frames).chunk(count)[rank]))
         return self._rest(batch, max(1, self.start))
 
     def outputs(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> Iterator[Output]:
@@ -40,6 +41,15 @@ class Feed(nn.Module):
             with torch.no_grad():
                 output = self._rest(batch, self.start)
             yield output
+
+    def features(self, samples: Samples, rows: np.ndarray) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield some rows' embeddings, the backbone's earlier features, and their labels, a few at a time."""
+        labels = torch.tensor(samples.labels[rows], dtype=torch.long).split(_CHUNK)
+        for batch, own_labels in zip(self._chunks(samples.pixels, rows), labels, strict=True):
+            with torch.no_grad(), self._autocast():
+                grid, earlier = self.model.backbone.with_earlier(batch.contiguous(memory_format=torch.channels_last))
+                embeddings = self._rest(grid, 1).embedding
+            yield embeddings, earlier, own_labels
 
     def advance(self, inputs: np.ndarray, folder: Path | None, done: Callable[[int], object]) -> np.ndarray:
         """Return the first stage's output for every row, mapped to a file that goes when the array does."""
@@ -57,7 +67,7 @@ class Feed(nn.Module):
         return (self._tensor(inputs[rows[start : start + _CHUNK]]) for start in range(0, len(rows), _CHUNK))
 
     def _tensor(self, inputs: np.ndarray) -> Tensor:
-        batch = torch.from_numpy(inputs).to(self.device)
+        batch = sent(torch.from_numpy(inputs), self.device)
         return batch.permute(0, 3, 1, 2).float() if self.start == 0 else batch
 
     def _stage(self, number: int, batch: Tensor) -> Tensor:

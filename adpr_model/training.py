@@ -13,11 +13,11 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from adpr_model import checkpoints
-from adpr_model.batches import Samples, by_identity, shuffled
+from adpr_model.batches import Samples, by_identity, of_many_classes, shuffled
 from adpr_model.checkpoints import Weights, copy_of
 from adpr_model.errors import AdprError
 from adpr_model.feeding import STAGES, Feed
-from adpr_model.hardware import has_bfloat16, on_first_rank, ranks
+from adpr_model.hardware import has_bfloat16, on_first_rank, ranks, sent
 from adpr_model.losses import balancing_weights
 from adpr_model.network import ADPR
 from adpr_model.optimizing import Average, optimizer_for, set_learning_rate
@@ -28,8 +28,10 @@ from adpr_model.validation import Validation
 from adpr_model.whitening import Whitening
 
 SAVE_EVERY = 60.0  # Seconds of work that a kill can cost.
-_MOST_FOR_WHITENING = 6000
+_MOST_FOR_WHITENING = 8000
+_LEAST_EACH = 16  # Eyes of each class, as the spread within classes is what counts.
 _EXPLOSION = 50  # A loss this many times its step's first has diverged.
+_READ_EVERY = 32  # Batches. To read a loss is to wait for the GPU, which is then idle until it is given more work.
 
 
 def train(
@@ -42,8 +44,9 @@ def train(
     checkpoint: Path | None = None,
     progress: Callable[[Status], object] = lambda status: None,
 ) -> list[Epoch]:
-    """Train a model in place, on its device, and return the history. Each step ends on its best epoch on val.
+    """Train a model in place, on its device, and return the history.
 
+    Each step ends on its best epoch on val. If the model was better before the step, the step is undone.
     In a process group, the processes share each batch.
 
     Args:
@@ -99,6 +102,7 @@ class _Trainer:
             if self.recipe.balance_attributes
         }
         self._at = _Position()
+        self._unread_losses: list[torch.Tensor] = []
         self._saved = time.monotonic()
         self._kept: dict[str, Weights] = {}  # The weights "start" and "best", and a stopped step's state.
         self._inputs = {0: [self.samples.pixels, *([self.validation.samples.pixels] if self.validation else [])]}
@@ -117,12 +121,14 @@ class _Trainer:
             has_rival = any(other.kind == step.kind for other in later)
             if has_rival and "start" not in self._kept:
                 self._kept["start"] = copy_of(self.model)
+            if "best" not in self._kept:  # It stands until an epoch beats the steps before.
+                self._kept["best"] = copy_of(self.model)
             self._run_step(step)
             self.model.load_state_dict(self._kept["start" if has_rival else "best"])
             if not has_rival:
                 self._kept = {}
-            if not later and isinstance(self.model.whitening, Whitening):
-                self._whiten(self.model.whitening)
+            if not later and self.model.config["whiten"]:
+                self._whiten()
             self._at = _Position(self._at.step + 1, history=self._at.history)
             self._save({})
         self.model.requires_grad_().eval().zero_grad()
@@ -148,11 +154,15 @@ class _Trainer:
             at.batch += 1
             average.update(at.batch)
 
+            ends_epoch = at.batch % self._batches == 0
+            must_save = time.monotonic() - self._saved > SAVE_EVERY
+            if ends_epoch or must_save or at.batch % _READ_EVERY == 0:
+                self._read_losses(step)
             ended = None
-            if at.batch % self._batches == 0:
+            if ends_epoch:
                 with average.applied():
                     ended = self._end_epoch(step, feed, inputs)
-            if time.monotonic() - self._saved > SAVE_EVERY:
+            if must_save:
                 self._save({"optimizer": checkpoints.optimizer_tensors(optimizer), "average": average.weights})
             self.progress(Status(step.name, at.batch, total, ended))
 
@@ -177,10 +187,10 @@ class _Trainer:
             block.train(name in step.blocks)
         labels = self._on_device(self.samples.labels[rows])
         attributes = {name: self._on_device(values[rows]) for name, values in self.samples.attributes.items()}
-        output = run(inputs[rows], self.recipe.augment)
+        output = run(inputs[rows], self.recipe.augment, self.recipe.frames)
         loss = loss_of(step, self.recipe, output, labels, attributes, self._value_weights)
         loss.backward()  # type: ignore[no-untyped-call]
-        self._count(step, loss.item())
+        self._unread_losses.append(loss.detach())
 
     def _inputs_at(self, start: int) -> list[np.ndarray]:
         """Return train's and val's inputs to a stage. The frozen stages before it run once."""
@@ -205,17 +215,20 @@ class _Trainer:
             else shuffled(len(labels), self._size, seed)
         )
 
-    def _count(self, step: Step, loss: float) -> None:
+    def _read_losses(self, step: Step) -> None:
         at = self._at
-        if at.batch == 0:
-            at.first_loss = loss
-        at.loss_sum += loss
-        if not loss <= _EXPLOSION * max(1, at.first_loss):
-            raise self._diverged(step, f"the loss reached {loss:.3g}")
+        losses = torch.stack(self._unread_losses).tolist()
+        self._unread_losses.clear()
+        for batch, loss in enumerate(losses, at.batch - len(losses) + 1):
+            if batch == 1:
+                at.first_loss = loss
+            at.loss_sum += loss
+            if not loss <= _EXPLOSION * max(1, at.first_loss):
+                raise self._diverged(step, batch, f"the loss reached {loss:.3g}")
 
-    def _diverged(self, step: Step, sign: str) -> AdprError:
+    def _diverged(self, step: Step, batch: int, sign: str) -> AdprError:
         return AdprError(
-            f"Training diverged in batch {self._at.batch + 1} of the step '{step.name}': {sign}. "
+            f"Training diverged in batch {batch} of the step '{step.name}': {sign}. "
             f"Lower the learning rate from {self.recipe.learning_rate:g}."
         )
 
@@ -225,8 +238,9 @@ class _Trainer:
         error = val and on_first_rank(lambda: val.judge(step.kind, feed.outputs(inputs[1]), self._value_weights))
         weights = copy_of(self.model)
         if math.isnan(error or 0) or not all(tensor.isfinite().all() for tensor in weights.values()):
-            raise self._diverged(step, "its weights or outputs are no longer finite")
-        if all(error is None or error <= (epoch.val or 0) for epoch in at.history if epoch.kind == step.kind):
+            raise self._diverged(step, at.batch, "its weights or outputs are no longer finite")
+        to_beat = [epoch.val or 0 for epoch in at.history if epoch.kind in (step.kind, *step.follows)]
+        if error is None or all(error <= earlier for earlier in to_beat):
             self._kept["best"] = weights
         at.history.append(Epoch(step.kind, step.name, at.batch // self._batches, at.loss_sum / self._batches, error))
         at.loss_sum = 0
@@ -239,13 +253,16 @@ class _Trainer:
         epochs_since_best = len(errors) - 1 - errors.index(min(errors))
         return epochs_since_best >= self.recipe.patience
 
-    def _whiten(self, whitening: Whitening) -> None:
-        """Fit on whole classes, drawn at random, as the spread within each is what counts."""
-        labels = self.samples.labels
-        random_keys = np.random.default_rng(self.seed).random(labels.max() + 1)
-        rows = np.argsort(random_keys[labels], kind="stable")[:_MOST_FOR_WHITENING]
-        outputs = Feed(self.model, 0, self._bfloat16).outputs(self.samples.pixels, rows)
-        whitening.fit(torch.cat([output.embedding for output in outputs]), self._on_device(labels[rows]))
+    def _whiten(self) -> None:
+        feed = Feed(self.model, 0, self._bfloat16)
+        rows = of_many_classes(self.samples.labels, _MOST_FOR_WHITENING, _LEAST_EACH, self.seed)
+        embeddings, features, labels = map(torch.cat, zip(*feed.features(self.samples, rows), strict=True))
+        if isinstance(self.model.whitening, Whitening):
+            self.model.whitening.fit(embeddings, labels)
+        if self.model.back_end:
+            torch.manual_seed(self.seed)  # The principal axes are found from random ones.
+            self.model.back_end.fit_whitening(embeddings, features, labels)
+            self.model.back_end.fit_means(feed.features(self.samples, np.arange(len(self.samples.labels))))
 
     def _save(self, more: dict[str, Weights]) -> None:
         if self.checkpoint and ranks()[0] == 0:
@@ -254,4 +271,4 @@ class _Trainer:
         self._saved = time.monotonic()
 
     def _on_device(self, labels: np.ndarray) -> torch.Tensor:
-        return torch.tensor(labels, dtype=torch.long, device=self.device)
+        return sent(torch.tensor(labels, dtype=torch.long), self.device)
