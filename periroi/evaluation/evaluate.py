@@ -128,7 +128,8 @@ def _load_protocols(names: Sequence[str], manifests: Path, photos: AnyPath | Non
 
 
 def _own_protocol(methods: Mapping[str, Method]) -> str:
-    homes = {method.run.protocol for method in methods.values() if isinstance(method, RunMethod)}
+    runs = [method.run for method in methods.values() if isinstance(method, RunMethod)]
+    homes = {run.protocol for run in runs if not run.is_builtin}
     if not homes:
         raise PeriroiError("Pass --on with the protocol to test on, such as --on study.")
     if len(homes) > 1:
@@ -170,7 +171,7 @@ def _settings(
 ) -> ReportSettings:
     def place(method: Method) -> str:
         if isinstance(method, RunMethod):
-            return relative(method.run.folder, folder)
+            return method.run.argument if method.run.is_builtin else relative(method.run.folder, folder)
         assert isinstance(method, Outside)
         return relative(Path(method.source), folder)
 

@@ -70,7 +70,7 @@ def default_folder(methods: Mapping[str, Method], protocols: Sequence[Protocol])
     if not isinstance(first, RunMethod):
         return _REPORTS / f"{file_name(first_name)}{versus}{on}"[:200]
     is_at_home = len(protocols) == 1 and first.is_at_home(protocols[0])
-    return first.run.folder / f"report{versus}{'' if is_at_home else on}"[:200]
+    return first.run.outputs() / f"report{versus}{'' if is_at_home else on}"[:200]
 
 
 def claim_report(folder: Path, settings: ReportSettings, force: bool) -> list[str]:

@@ -37,7 +37,8 @@ class Frozen(Matcher):
         self._crop_size = crop_size
 
     def extract(self, crops: Pixels, left: np.ndarray) -> Features:
-        return {EMBEDDING: self._network.project(self._pooled(crops, left)).cpu().numpy()}
+        with reporting_adpr():
+            return {EMBEDDING: self._network(*self._tensors(crops, left))[0].cpu().numpy()}
 
     @classmethod
     def fit(cls, data: TrainingData) -> Self:
@@ -49,13 +50,13 @@ class Frozen(Matcher):
             network = FrozenNetwork(settings["features"], tuple(settings["size"]), settings["weights"])
             matcher = cls(network, settings["features"], train.crops.size, data.device)
             pooled = torch.cat([*map_threads(matcher._pooled_quickly, train.crops.batches(_BATCH), data.workers)])
-            network.cpu().fit(pooled, torch.tensor(classes))
-        return cls(network, settings["features"], train.crops.size, data.device)
+            network.whitening.fit(pooled, torch.tensor(classes))
+        return matcher
 
     @classmethod
     def load(cls, weights: Weights, about: Mapping[str, Any], device: str) -> Self:
         with reporting_adpr(), torch.random.fork_rng([]):
-            network = FrozenNetwork(about["features"], tuple(about["size"]), RANDOM, weights["axes"].shape[1])
+            network = FrozenNetwork(about["features"], tuple(about["size"]), RANDOM)
         network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
         return cls(network, about["features"], tuple(about["crop_size"]), device)
 
@@ -74,8 +75,7 @@ class Frozen(Matcher):
     def _pooled_quickly(self, crops: Crops) -> torch.Tensor:
         """bfloat16 is exact enough for train's statistics. Scores never use it, so they are alike on any machine."""
         with torch.autocast(self._device.type, torch.bfloat16, enabled=has_bfloat16(self._device)):
-            return self._pooled(crops.pixels(), crops.left).float().cpu()
+            return self._network.pooled(*self._tensors(crops.pixels(), crops.left)).cpu()
 
-    def _pooled(self, crops: Pixels, left: np.ndarray) -> torch.Tensor:
-        with reporting_adpr():
-            return self._network.pooled(*(torch.tensor(values, device=self._device) for values in (crops, left)))
+    def _tensors(self, crops: Pixels, left: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.tensor(crops, device=self._device), torch.tensor(left, device=self._device)

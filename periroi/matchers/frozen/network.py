@@ -10,8 +10,8 @@ from torch.nn import functional
 from adpr_model.backbones import Backbone
 from adpr_model.whitening import Whitening
 
-GRID = (3, 4)  # Rows and columns. Eyes come aligned, so a feature's place says something.
-MOST_DIMENSIONS = 512
+_GRID = (3, 4)  # Rows and columns. Eyes come aligned, so a feature's place says something.
+_DIMENSIONS = 512
 
 
 class FrozenNetwork(nn.Module):
@@ -20,40 +20,25 @@ class FrozenNetwork(nn.Module):
     Left eyes are mirrored, so that both sides share one whitening. The backbone sees `size`, as (width, height).
     """
 
-    centre: Tensor
-    axes: Tensor
-
-    def __init__(self, name: str, size: tuple[int, int], weights: str, dimensions: int = MOST_DIMENSIONS) -> None:
+    def __init__(self, name: str, size: tuple[int, int], weights: str) -> None:
         super().__init__()
         self.size = size
         self.names = ["embedding"]
-        self.backbone = Backbone(name, size, _stages_to_drop(name), weights)
-        self.backbone.pool = nn.Identity()
-        width = self.backbone.channels * GRID[0] * GRID[1]
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("axes", torch.zeros(width, dimensions))
-        self.whitening = Whitening(dimensions)
+        self.backbone = Backbone(name, size, _stages_to_drop(name), weights, earlier=True)
+        self.backbone.pool = self.backbone.earlier_pool = nn.AdaptiveAvgPool2d(_GRID)
         self.requires_grad_(False).eval()
+        width = self.pooled(torch.zeros(1, size[1], size[0], 3), torch.tensor([False])).shape[1]
+        self.whitening = Whitening(width, min(width, _DIMENSIONS))
 
     def forward(self, crops: Tensor, left: Tensor) -> tuple[Tensor]:
-        return (self.project(self.pooled(crops, left)),)
+        return (functional.normalize(self.whitening(self.pooled(crops, left))),)
 
     def pooled(self, crops: Tensor, left: Tensor) -> Tensor:
-        """Return the backbone's features on the grid, as one unit vector for each crop."""
+        """Return the features of two stages on the grid. Each stage's have unit length, so that they weigh alike."""
         pixels = torch.where(left[:, None, None, None], crops.flip(2), crops).permute(0, 3, 1, 2).float()
         pixels = functional.interpolate(pixels, self.size[::-1], mode="bilinear")
-        return functional.normalize(functional.adaptive_avg_pool2d(self.backbone(pixels).float(), GRID).flatten(1))
-
-    def project(self, pooled: Tensor) -> Tensor:
-        return functional.normalize(self.whitening((pooled - self.centre) @ self.axes))
-
-    def fit(self, pooled: Tensor, classes: Tensor) -> None:
-        """Keep train's principal axes, and then shrink the directions in which one class's eyes differ."""
-        dimensions = min(MOST_DIMENSIONS, len(pooled) - 1, pooled.shape[1])
-        self.centre = pooled.mean(0)
-        self.axes = torch.pca_lowrank(pooled - self.centre, dimensions, center=False)[2].contiguous()
-        self.whitening = Whitening(dimensions)
-        self.whitening.fit((pooled - self.centre) @ self.axes, classes)
+        stages = self.backbone.with_earlier(pixels)
+        return torch.cat([functional.normalize(stage.flatten(1).float()) for stage in stages], dim=1)
 
 
 def _stages_to_drop(name: str) -> int:
