@@ -25,10 +25,11 @@ def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Drawing takes most of a small report's time, so tests of its figures' values skip that."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: Path(path).touch())
+@pytest.fixture(autouse=True)
+def undrawn(request, monkeypatch):
+    """Drawing takes most of a small report's time, so only the tests that are marked `drawn` get real figures."""
+    if not request.node.get_closest_marker("drawn"):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: Path(path).touch())
 
 
 @pytest.fixture(scope="session")

@@ -105,6 +105,7 @@ def test_a_run_describes_itself_and_knows_only_train_and_val(project):
         periroi.baseline("a", out="runs/park", seed=1)
 
 
+@pytest.mark.drawn
 def test_evaluate_writes_a_whole_report(project, monkeypatch):
     summary = json.loads(cli("evaluate", "runs/park", "--json", "--workers", 1).stdout)
     folder = Path(summary["folder"])

@@ -5,13 +5,11 @@ import re
 import shlex
 from pathlib import Path
 
-import pytest
 from helpers import cli, invent_photos, rows
 
 import periroi
 
 DOCS = Path(__file__).parent.parent / "docs"
-pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def follow(page):

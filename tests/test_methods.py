@@ -20,8 +20,6 @@ from test_metrics import exact_eer
 import periroi
 from periroi import PeriroiError
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 @pytest.fixture(scope="module")
 def cropped(tmp_path_factory):
@@ -269,6 +267,7 @@ def test_several_tests_share_a_report_and_never_one_anothers_embeddings(manifest
     assert all(Path("o", part, "b-open").is_dir() for part in ("figures", "tables", "scores", "bob"))
 
 
+@pytest.mark.drawn
 def test_each_fold_takes_its_own_file_and_groups_count_everybody(manifest):
     periroi.protocol("a", folds=4, matrix="camera", out="folds", list_pairs="pairs.csv")
     by_fold = [invented_vectors(manifest, 1.5, seed) for seed in range(4)]
