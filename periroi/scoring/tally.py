@@ -5,15 +5,19 @@ only counted against them. Counts per person, at fewer thresholds, give the inte
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from periroi.scoring import curves
-from periroi.scoring.intervals import CountsByPerson, intervals_of
+from periroi.scoring.bins import Bins
+from periroi.scoring.intervals import Estimates, intervals_of
+from periroi.scoring.jackknife import CountsByPerson, estimates_of
 
 MAX_RANK = 100
+_WAITING_PER_THRESHOLD = 16
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ class Metrics:
     """The figures of one set of scores. Rates are fractions.
 
     `fnmr` is keyed by the FMRs that the number of impostor pairs supports. `cmc` is the share of probes
-    found by rank 1, 2 and so on. `intervals` are 95% ranges by a jackknife over people.
+    found by rank 1, 2 and so on. `fnir` is keyed likewise by FPIR, in tests of strangers. `intervals` are 95%
+    ranges by a jackknife over people.
     """
 
     genuine: int
@@ -43,12 +48,30 @@ class Metrics:
     cmc: list[float] = field(default_factory=list)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     at_thresholds: dict[str, OperatingPoint] = field(default_factory=dict)
+    fnir: dict[str, float] = field(default_factory=dict)
 
     def figures(self) -> dict[str, float]:
         """The single numbers, under the names that `intervals` uses."""
         named = {"eer": self.eer, "auc": self.auc, "d_prime": self.d_prime, "rank1": self.rank1}
         named |= {f"fnmr@{fmr}": value for fmr, value in self.fnmr.items()}
+        named |= {f"fnir@{fpir}": value for fpir, value in self.fnir.items()}
         return {name: value for name, value in named.items() if value is not None}
+
+
+class Result(NamedTuple):
+    """`estimates` has an entry for each figure. `open_set` is FNIR against FPIR, where strangers search a gallery."""
+
+    metrics: Metrics
+    curve: curves.Curve
+    estimates: Estimates
+    open_set: curves.Curve | None = None
+
+    def thresholds(self) -> dict[str, float]:
+        """The thresholds that reach this result's EER and each supported FMR."""
+        fmrs = curves.supported_fmrs(self.metrics.impostor)
+        places = {"eer": self.curve.index_of_eer()} | {f"fmr_{fmr:g}": self.curve.index_of_fmr(fmr) for fmr in fmrs}
+        finite = self.curve.thresholds.clip(self.curve.thresholds[1], self.curve.thresholds[-2])
+        return {name: float(finite[place]) for name, place in places.items()}
 
 
 class Tally:
@@ -74,6 +97,7 @@ class Tally:
     ) -> None:
         self._genuine = np.sort(genuine)
         self._thresholds = dict(thresholds or {})
+        self.impostors = 0
         self._people = people
         self._origin = float(self._genuine[len(genuine) // 2])  # Moments about it lose no precision.
         sample = np.sort(sample[:: len(sample) // 2**20 + 1])
@@ -83,11 +107,12 @@ class Tally:
         self._edges = _edges(exact, named, _spread(sample, 2000, tail=500))
         self._impostors_below = np.zeros(len(self._edges), np.int64)
         self._impostor_moments = np.zeros(3)
+        self._waiting: list[np.ndarray] = []
         self._lock = threading.Lock()
 
-        coarse_edges = _edges(_spread(self._genuine, 100), named, _spread(sample, 10, tail=70))
-        self._genuine_by_person = CountsByPerson(people, coarse_edges, self._origin)
-        self._impostor_by_person = CountsByPerson(people, coarse_edges, self._origin)
+        bins = Bins(_edges(_spread(self._genuine, 100), named, _spread(sample, 20, tail=70)))
+        self._genuine_by_person = CountsByPerson(people, bins, genuine, self._origin)
+        self._impostor_by_person = CountsByPerson(people, bins, _spread(sample, 2**14), self._origin)
         if owners is not None:
             self._genuine_by_person.add(genuine, [owners])
 
@@ -95,27 +120,34 @@ class Tally:
         """Count impostor scores. `owners` are the people at the pairs' two ends."""
         if not len(scores):
             return
-        below = np.searchsorted(np.sort(scores), self._edges)
-        moments = self._moments_of(scores)
-        with self._lock:
-            self._impostors_below += below
-            self._impostor_moments += moments
-        if self._people:
+        if owners:
             self._impostor_by_person.add(scores, owners)
-
-    @property
-    def impostors(self) -> int:
-        return int(self._impostors_below[-1])
+        # Looking up every threshold costs as much for a few scores as for many, so they wait for more.
+        with self._lock:
+            self._waiting.append(scores)
+            self.impostors += len(scores)
+            is_due = sum(map(len, self._waiting)) >= _WAITING_PER_THRESHOLD * len(self._edges)
+        if is_due:
+            self._count_waiting()
 
     def curve(self) -> curves.Curve:
+        self._count_waiting()
         fmr = (self.impostors - self._impostors_below) / self.impostors
         fnmr = np.searchsorted(self._genuine, self._edges) / len(self._genuine)
         return curves.Curve(self._edges, fmr, fnmr)
 
     def metrics(self, ranks: np.ndarray | None = None, rank_owners: np.ndarray | None = None) -> Metrics:
+        return self.result(ranks, rank_owners).metrics
+
+    def result(
+        self,
+        ranks: np.ndarray | None = None,
+        rank_owners: np.ndarray | None = None,
+        fmrs: Sequence[float] = curves.FMRS,
+    ) -> Result:
         """Return the figures. `ranks` holds the rank of each probe's own class, and `rank_owners` its person."""
         curve = self.curve()
-        fmrs = curves.supported_fmrs(self.impostors)
+        fmrs = curves.supported_fmrs(self.impostors, fmrs)
         d_prime = float(curves.d_prime(self._moments_of(self._genuine), self._impostor_moments))
         metrics = Metrics(
             genuine=len(self._genuine),
@@ -136,8 +168,22 @@ class Tally:
             if rank_owners is not None:
                 hits[:, 0] = np.bincount(rank_owners, ranks == 1, self._people)
                 hits[:, 1] = np.bincount(rank_owners, minlength=self._people)
-        metrics.intervals = intervals_of(metrics.figures(), self._genuine_by_person, self._impostor_by_person, hits)
-        return metrics
+        estimates = estimates_of(metrics.figures(), self._genuine_by_person, self._impostor_by_person, hits)
+        metrics.intervals = intervals_of(estimates)
+        return Result(metrics, curve, estimates)
+
+    def _count_waiting(self) -> None:
+        with self._lock:
+            waiting, self._waiting = self._waiting, []
+        if not waiting:
+            return
+        scores = np.concatenate(waiting)
+        moments = self._moments_of(scores)
+        scores.sort()
+        below = np.searchsorted(scores, self._edges)
+        with self._lock:
+            self._impostors_below += below
+            self._impostor_moments += moments
 
     def _moments_of(self, scores: np.ndarray) -> np.ndarray:
         centred = scores.astype(float) - self._origin
