@@ -40,6 +40,11 @@ def spread(embeddings, classes):
     return float(np.abs(embeddings).mean())
 
 
+def level(embeddings, classes):
+    """An error with which every step is kept."""
+    return 0.5
+
+
 def same(a, b):
     return all(torch.equal(a[name], b[name]) for name in a)
 
@@ -286,7 +291,7 @@ def test_two_ranks_train_as_one_does():
     Path("recipe.json").write_text(json.dumps(vars(recipe)))
     torchrun(__file__)
     start = checkpoints.copy_of(one := built(recipe))
-    adpr_model.train(one, samples(), recipe, Validation(samples(1), spread))
+    adpr_model.train(one, samples(), recipe, Validation(samples(1), level))
     for rank in 0, 1:
         two = adpr_model.load(f"{rank}.safetensors").state_dict()
         for name in "backbone.body.stem_0.weight", "jpr.0.weight":
@@ -372,6 +377,6 @@ def test_it_stands_alone():
 if __name__ == "__main__":  # What each of torchrun's processes does.
     with adpr_model.hardware.process_group(torch.device("cpu")):
         chosen, rank = DEFAULT.changed(**json.loads(Path("recipe.json").read_text())), adpr_model.hardware.ranks()[0]
-        validation = Validation(samples(1), spread)
+        validation = Validation(samples(1), level)
         adpr_model.train(trained := built(chosen), samples(), chosen, validation, checkpoint=Path(f"state-{rank}"))
         adpr_model.save(trained, f"{rank}.safetensors")

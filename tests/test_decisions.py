@@ -263,12 +263,12 @@ def test_evaluate_sets_thresholds_on_the_other_val_and_says_when_one_did_not_tra
     periroi.protocol("large", split="0/60/40")
     protocol = load_protocol("large", Path("manifests"), None, ["test"])
     (result,) = testing.Tester({"run": load_run("run")}, protocol).evaluate(workers=1).runs
-    assert (result.transfer.set_on, result.transfer.val_fmr) == ("the val of large/open", 0.01)
+    assert (result.first.transfer.set_on, result.first.transfer.val_fmr) == ("the val of large/open", 0.01)
     val = rows("manifests/large/open/val.csv")
     vectors = Blocks().extract(np.stack([read_rgb(Path("manifests/large/open", row["path"])) for row in val]), None)
     pairs = [(a, b) for a, b in itertools.combinations(range(len(val)), 2) if val[a]["subject"] != val[b]["subject"]]
     impostor = np.array([vectors["embedding"][a] @ vectors["embedding"][b] for a, b in pairs])
-    point = result.repeats[0].results["one_eye"]["cosine"].metrics.at_thresholds["fmr_0.01"]
+    point = result.first.assessment.results["one_eye"]["cosine"].metrics.at_thresholds["fmr_0.01"]
     assert (impostor >= point.threshold).mean() == pytest.approx(0.008, abs=0.003)
 
 

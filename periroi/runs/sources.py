@@ -60,9 +60,8 @@ class Sources:
 
     def seen(self, repeat: int) -> pl.DataFrame:
         """Return the `fitted` rows, and all that the run to start from has seen."""
-        return joined(
-            [self.fitted(repeat), self._inherited(self.start, repeat)] if self.start else [self.fitted(repeat)]
-        )
+        fitted = self.fitted(repeat)
+        return joined([fitted, self._inherited(self.start, repeat)]) if self.start else fitted
 
     def first_matcher(self, repeat: int) -> Matcher | None:
         return _of(repeat, self.start.fits).matcher if self.start else None
