@@ -56,7 +56,7 @@ def main():
     print("people", "matcher", "photos", "methods", *FIGURES, "found", sep="\t")
     for people in arguments.people:
         rng = np.random.default_rng([arguments.seed, people])
-        for name, shape in ("fair", "4 each"), ("uneven", "like LFW"), ("good", "skewed"):
+        for name, shape in ("fair", "2 each"), ("fair", "4 each"), ("uneven", "like LFW"), ("good", "skewed"):
             for relation, kinship in KINSHIPS.items():
                 setting = rng, MATCHERS[name], PHOTOS[shape], people, kinship
                 false = alarms(*setting, arguments.tests, arguments.impostors)

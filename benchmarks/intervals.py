@@ -34,6 +34,7 @@ MATCHERS = {
 }
 # Photos a person. LFW's people with two or more have 2 to 40 here, with a mean near 5.
 PHOTOS = {
+    "2 each": lambda rng, people: np.full(people, 2),
     "4 each": lambda rng, people: np.full(people, 4),
     "like LFW": lambda rng, people: (2 + 2 * rng.pareto(1.4, people)).clip(max=40).astype(int),
     "skewed": lambda rng, people: (2 + 2 * rng.pareto(1.0, people)).clip(max=100).astype(int),

@@ -31,3 +31,10 @@ def check_choice(option: str, value: str, choices: Collection[str]) -> None:
 def listed(values: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:
     """An option that can be repeated also takes one value alone."""
     return [os.fspath(values)] if isinstance(values, str | os.PathLike) else [os.fspath(value) for value in values]
+
+
+def checked_size(size: Sequence[float]) -> tuple[int, int]:
+    """Return a network's input size, as whole numbers."""
+    if len(size) != 2 or not all(side == int(side) and 16 <= side <= 1024 for side in size):
+        raise PeriroiError("--size takes a width and a height from 16 to 1,024 pixels, such as 128x96.")
+    return int(size[0]), int(size[1])

@@ -21,7 +21,7 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 def file_name(*parts: str) -> str:
     """Join users' texts into a name that is safe for a file. Different texts stay different."""
-    safe = (re.sub(r"[^\w.-]|^\.", lambda mark: f"%{ord(mark[0]):x}", part) for part in parts)
+    safe = (re.sub(r"[^\w.-]|^\.", lambda mark: f"+{ord(mark[0]):x}", part) for part in parts)
     return "-".join(part if len(part) <= 60 else f"{part[:50]}~{zlib.crc32(part.encode()):08x}" for part in safe)
 
 

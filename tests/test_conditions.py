@@ -249,7 +249,7 @@ def test_a_rebuilt_protocol_names_what_is_lacking_or_differs():
         2,
         ["007/2.jpg left", "007/2.jpg right"],
     )
-    assert values(splits("manifests/b/open")["test"]) == values(splits("manifests/a/open")["test"])
+    assert set(periroi.read_manifest("b/open/test.csv")["subject"]) == values(splits("manifests/a/open")["test"])
     assert "You lack 2 of its 200 eyes" in cli("protocol", "b", "--from", "splits.csv").stdout
 
 
@@ -268,3 +268,46 @@ def test_a_shared_file_that_cannot_serve_is_refused():
         periroi.protocol("a", from_=write_rows("short.csv", shared[:-1]), out="c")
     with pytest.raises(PeriroiError, match="People in both train and test"):
         periroi.protocol("a", from_=write_rows("leaky.csv", [shared[0] | {"split": "test"}, *shared[1:]]), out="c")
+
+
+def test_the_sharers_ids_replace_others_spellings_whole():
+    table = invent("a")
+    write_rows(
+        "manifests/a/manifest.csv",
+        [table[0] | {"subject": "002"}, table[1] | {"subject": "002", "gender": "male"}, *table[2:]],
+    )
+    write_rows("manifests/b/manifest.csv", [row | {"subject": str(int(row["subject"]))} for row in elsewhere(table)])
+    for name in "ab":
+        write_rows(
+            f"manifests/{name}/manifest.csv",
+            [row | {"ethnicity": ""} for row in rows(f"manifests/{name}/manifest.csv")],
+        )
+    ours = periroi.protocol("a", share="splits.csv")
+    theirs = periroi.protocol("b", from_="splits.csv")
+    assert (theirs.rebuilt.exact, theirs.splits) == (True, ours.splits)
+
+
+def test_exporting_only_reads_a_protocol_even_an_edited_one_or_a_users_own():
+    invent("a")
+    periroi.protocol("a", enrol="distance=4", out="far")
+    write_rows("manifests/a/far/test.csv", rows("manifests/a/far/test.csv")[10:])
+    write_rows(
+        "mine/test.csv",
+        [row | {"path": "../manifests/a/" + row["path"]} for row in rows("manifests/a/manifest.csv")[:20]],
+    )
+    before = contents("manifests")
+    assert periroi.protocol("a/far", list_pairs="far.csv", share="s.csv", force=True).splits["test"].people == 3
+    assert periroi.protocol("mine", list_pairs="mine.csv").splits["test"].impostor == 2 * 5 * 5
+    assert sum(row["genuine"] == "0" for row in rows("mine.csv")) == 2 * 5 * 5
+    with pytest.raises(PeriroiError, match="a part of the protocol"):
+        periroi.protocol("a/far", list_pairs="manifests/a/far/pairs.csv")
+    assert contents("manifests") == before
+    assert periroi.protocol("a", from_="s.csv").rebuilt.exact
+
+
+def test_a_new_cross_condition_test_follows_the_open_split_after_people_have_joined():
+    invent("a", people=14)
+    periroi.protocol("a")
+    invent("a", people=25)
+    assert splits(periroi.protocol("a").folder) == splits(periroi.protocol("a", templates=2, out="two").folder)
+    assert periroi.protocol("a", exclude="a/two:test", out="rest").excluded == 5

@@ -110,11 +110,15 @@ def test_one_method_in_every_form_gets_the_same_figures(manifest):
         f"fixed={pooling_onnx('fixed.onnx', [5, 24, 32, 3], channels_last=True)}",
         write_rows("scores.csv", turned),
         pooled,
-        {"torch": module},
+        {"torch": module, "bound": module.forward},
         on="a",
         workers=1,
     )
-    assert [*summary.results] == summary.unchecked == ["mine.npz", "mine.onnx", "fixed", "scores", "pooled", "torch"]
+    assert (
+        [*summary.results]
+        == summary.unchecked
+        == ["mine.npz", "mine.onnx", "fixed", "scores", "pooled", "torch", "bound"]
+    )
     scores, same = cosines(manifest, vectors)
     for name, views in summary.results.items():
         (figures,) = views["one_eye"].values()
@@ -123,7 +127,7 @@ def test_one_method_in_every_form_gets_the_same_figures(manifest):
         assert len(rows(next(summary.folder.glob(f"scores/{name}/*/bob.csv")))) == len(scores)
     assert module.dropout.training
     assert "No leak check was possible for mine.npz" in Page(summary.page).text
-    assert len(summary.differences) == 15 and not any(own.significant for own in summary.differences)
+    assert len(summary.differences) == 21 and not any(own.significant for own in summary.differences)
 
 
 def test_a_networks_pixels_and_sides_are_as_the_user_says(manifest):
@@ -197,6 +201,7 @@ def test_stated_training_people_are_checked_for_leaks(manifest):
         ("a", "holds 8 people"),
         ({"mine": write("ids.txt", f"subject\n{tested}\n")}, rf"holds 1 person \({tested}\)"),
         ("vggface2", "names nobody"),
+        ("a/open:test", "holds 8 people"),
         ("other=a:train", "the methods are: mine"),
     ]:
         with pytest.raises(PeriroiError, match=message):
@@ -343,3 +348,28 @@ def test_a_frozen_backbone_is_whitened_on_train_and_exports(manifest):
         periroi.baseline("a", features="resnet19")
     with pytest.raises(PeriroiError, match="Name it with --features"):
         periroi.baseline("a", size=(64, 48))
+
+
+def test_in_a_closed_world_each_method_finds_its_best_sample_before_they_are_fused(manifest):
+    periroi.protocol("a", world="closed", split="50/25/25")
+    files = [npz(f"m{seed}.npz", manifest, invented_vectors(manifest, 1.5, seed)) for seed in range(2)]
+    folder = periroi.evaluate(files, on="a/closed", fuse=True).folder
+    one, other, fused = (
+        np.loadtxt(next(folder.glob(f"scores/{name}/*/impostor.txt"))) for name in ("m0", "m1", "fusion")
+    )
+    _, residual, *_ = np.linalg.lstsq(np.c_[one, other, np.ones(len(one))], fused)
+    assert residual < 1e-6
+
+
+def test_scores_that_crowd_together_stay_apart(manifest):
+    periroi.protocol("a", list_pairs="pairs.csv")
+    pairs = rows("pairs.csv")
+    scores = np.random.default_rng(0).normal(size=len(pairs)) + [2 * int(row["genuine"]) for row in pairs]
+    tables = {"plain": scores, "crowded": 1 + 1e-10 * scores, "huge": np.exp(25 * scores)}
+    files = [
+        write_rows(f"{name}.csv", [row | {"score": score} for row, score in zip(pairs, own, strict=True)])
+        for name, own in tables.items()
+    ]
+    plain, *others = (views["one_eye"]["score"] for views in periroi.evaluate(files, on="a").results.values())
+    for other in others:
+        assert all(other[key] == pytest.approx(plain[key]) for key in ("eer", "auc", "rank1"))

@@ -49,7 +49,7 @@ def _check_against(folder: Path, other: Path) -> Iterator[Finding]:
     trained = on_disk.identities_in(folder, FITTED_ON)
     was_made_for_this = _excluded(trained, other).height > 0
     is_planned = was_made_for_this and same_people(on_disk.identities_in(other, ["test"]), trained).is_empty()
-    who = f"{other.resolve().parent.name}-subjects" if other.name == on_disk.DEFAULT_NAME else other / "train.csv"
+    who = f"{other.resolve().parent.name}-subjects" if other.name == on_disk.DEFAULT_NAME else f"{other}:train"
     message = f"Test people whom {other} is fitted on; to test its models, make this again with --exclude {quote(who)}"
     yield from found("note" if is_planned else "error", "shared_people", folder, message, leaked["subject"])
 

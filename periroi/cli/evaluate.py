@@ -12,6 +12,7 @@ from periroi.cli.common import (
     PATH,
     accuracies,
     device_option,
+    dimensions,
     json_option,
     manifests_option,
     photos_option,
@@ -59,6 +60,7 @@ from periroi.wording import some
     metavar="[METHOD=]SCALE",
     help=f"What a network's float input takes: {', '.join(choices.PIXEL_SCALES)}.  [default: 0..1]",
 )
+@click.option("--size", metavar="WxH", callback=dimensions, help="The crops' size for an ONNX file that takes any.")
 @click.option(
     "--scores",
     type=click.Choice(choices.SCORE_EXPORTS),
@@ -128,7 +130,7 @@ def _method(test: "periroi.ProtocolResult", method: str) -> Iterator[str]:
     if method in test.matrix:
         yield from _matrix(test.matrix[method])
     if method in test.transfers:
-        yield from _transfer(test.transfers[method], test.kinds[method] == "run")
+        yield from _transfer(test.transfers[method], test.kinds[method] == "run", test.repeats)
     yield from (f"  {note}" for note in test.notes[method])
 
 
@@ -140,9 +142,9 @@ def _matrix(eers: dict[str, dict[str, float]]) -> Iterator[str]:
         yield "  " + "".join(f"{cell:>{width}}" for cell in (one, *cells))
 
 
-def _transfer(transfer: "periroi.Transfer", is_run: bool) -> Iterator[str]:
+def _transfer(transfer: "periroi.Transfer", is_run: bool, repeats: int) -> Iterator[str]:
     rates = f"An FMR of {transfer.val_fmr:.1%} became {transfer.test_fmr:.1%} on test"
-    yield f"  {rates}, at a threshold set on {transfer.set_on}."
+    yield f"  {rates}, at a threshold set on {transfer.set_on}{', in the first repeat' if repeats > 1 else ''}."
     if "test" in transfer.failed:
         remedy = " To decide on such photos, run: periroi calibrate RUN NAME" if is_run else ""
         yield f"  That threshold did not transfer.{remedy}"

@@ -70,7 +70,7 @@ def _lines(summary: "periroi.ProtocolSummary") -> Iterator[str]:
         yield "Rows left out: " + ", ".join(f"{number:,} {reason}" for reason, number in summary.left_out.items())
     if summary.unusable_pairs:
         yield f"Listed pairs that lack a crop, marked in pairs.csv: {summary.unusable_pairs:,}"
-    yield f"Wrote {summary.folder}"
+    yield f"The protocol is {summary.folder}" if summary.shared or summary.pair_listing else f"Wrote {summary.folder}"
     if summary.shared:
         yield f"Wrote {summary.shared}. At the other end: {command('protocol', 'NAME', '--from', summary.shared.name)}"
     if summary.pair_listing:

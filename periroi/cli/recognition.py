@@ -20,7 +20,7 @@ from periroi.cli.common import (
     report,
     workers_option,
 )
-from periroi.wording import command, count, some
+from periroi.wording import command, count
 
 _input_option = click.option("--input", type=click.Choice(choices.IMAGES), help="What is shown.  [default: recognised]")
 _force_option = click.option("--force", is_flag=True, help="Replace a file that holds something else.")
@@ -147,9 +147,10 @@ def _identifications(summary: "periroi.Identifications") -> Iterator[str]:
     if reason := next((found.reason for found in summary.probes.values() if found.reason), None):
         yield f"No verdict, for example: {reason}"
     if summary.failed:
-        yield f"Failed on {count(len(summary.failed), 'image')}: {some([*summary.failed.values()], 3)}"
+        yield f"Failed on {count(len(summary.failed), 'image')}, such as:"
+        yield from (f"  {why}" for why in [*summary.failed.values()][:3])
     if summary.other_files:
-        yield f"Passed over {count(summary.other_files, 'file')} that are no images."
+        yield f"Other files, passed over: {summary.other_files:,}"
     yield f"Wrote {summary.file}" if summary.file else "--out FILE writes all candidates as a table."
 
 

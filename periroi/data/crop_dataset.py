@@ -1,7 +1,7 @@
 """Crops and their labels, for users' own PyTorch training."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,7 @@ class CropDataset(torch.utils.data.Dataset[tuple[Any, Any]]):
     Args:
         name: A manifest such as a protocol's train.csv, a data set's name or folder, or rows of `read_manifest`.
         labels: The column to learn, or a list of them. "subject" gives each person a number.
+        classes: Those of another CropDataset, so that both number their labels alike. Other values are unknown.
         transform: Is applied to each crop.
         size: The crops' (width, height), by default their own.
         mirror: Flip left eyes, so that they look like right ones.
@@ -52,6 +53,7 @@ class CropDataset(torch.utils.data.Dataset[tuple[Any, Any]]):
         name: "AnyPath | pandas.DataFrame",
         labels: str | Sequence[str] = "subject",
         *,
+        classes: Mapping[str, Sequence[str]] | None = None,
         transform: Callable[[torch.Tensor], Any] | None = None,
         size: tuple[int, int] | None = None,
         mirror: bool = False,
@@ -71,7 +73,7 @@ class CropDataset(torch.utils.data.Dataset[tuple[Any, Any]]):
         self._numbers = {}
         for label in listed(labels):
             cells = _label_cells(rows, column_name(label))
-            self.classes[label] = sorted(set(cells) - {""})
+            self.classes[label] = [*classes[label]] if classes else sorted(set(cells) - {""})
             numbers = {value: number for number, value in enumerate(self.classes[label])}
             self._numbers[label] = np.array([numbers.get(cell, UNKNOWN) for cell in cells])
 

@@ -27,7 +27,7 @@ def read_manifest(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> "pandas.D
     further column that holds nothing else, without leading zeros. An unknown number is NaN.
 
     Args:
-        name: A data set's name or folder, or any manifest, such as a protocol's train.csv.
+        name: A data set's name or folder, or any manifest, such as study/open/train.csv.
         manifests: The folder that holds the data sets.
 
     Raises:
@@ -43,7 +43,7 @@ def read_manifest(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> "pandas.D
 def rows_with_files(name: AnyPath, manifests: Path) -> pl.DataFrame:
     """Read a manifest, with each row traced to its origin."""
     with reporting_io():
-        path = find_manifest(name, manifests)
+        path = find_manifest(manifests / name if (manifests / name).is_file() else name, manifests)
         return with_files(traced(manifest.read_manifest(path), path.parent), path.parent)
 
 

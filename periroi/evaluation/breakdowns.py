@@ -110,6 +110,8 @@ def _matrix(method: MethodResult) -> MatrixResult | None:
     cells = {}
     for cell in dict.fromkeys(cell for outcome in method.outcomes for cell in outcome.cells):
         estimates = [own.across_repeats(own.cells[cell].estimates) for own in method.outcomes if cell in own.cells]
-        cells[cell] = cells[cell[::-1]] = pool(estimates)
+        # Who searches for whom matters in identification, so only verification holds both ways round.
+        symmetric = [{key: own[key] for key in own if not key.startswith(("rank", "fnir"))} for own in estimates]
+        cells[cell] = cells[cell[::-1]] = pool(symmetric)
     tested = pl.concat([outcome.repeat.test.data.rows[matrix.column] for outcome in method.outcomes])
     return MatrixResult(matrix.column, values_in_order(tested), cells)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from periroi.choices import MANIFESTS, SCORE_EXPORTS, check_choice, listed
+from periroi.choices import MANIFESTS, SCORE_EXPORTS, check_choice, checked_size, listed
 from periroi.errors import PeriroiError, reporting_io
 from periroi.evaluation.exports import write_bob_protocols
 from periroi.evaluation.findings import Findings, shown_scores
@@ -41,6 +41,7 @@ def evaluate(
     figures: str | Sequence[str] = (),
     trained_on: ByMethod = (),
     pixels: ByMethod = (),
+    size: tuple[int, int] | None = None,
     scores: str | None = None,
     photos: AnyPath | None = None,
     device: str = "cpu",
@@ -66,6 +67,7 @@ def evaluate(
             NAME:train. A mapping, or "METHOD=WHO", says it for one method.
         pixels: The scale of a network's float input: "0..1" (the default), "0..255", "-1..1" or "imagenet".
             A mapping, or "METHOD=SCALE", says it for one method.
+        size: The (width, height) of the crops for a function, a module or an ONNX file that takes any size.
         scores: Which to export: "main", "all" or "none". The default is "main" for up to 3,000 test crops.
         photos: Where the photos are now, if eyes must be cut again and they have moved.
         device: Where a run's network runs: "cpu", "cuda" or "cuda:N".
@@ -82,7 +84,9 @@ def evaluate(
     columns = parse_columns(listed(figures))
     with reporting_io():
         # Refuse all that can be refused, on every test, before scoring any.
-        opened = open_methods(methods, trained_on, pixels, device, Path(manifests))
+        opened = open_methods(
+            methods, trained_on, pixels, checked_size(size) if size else None, device, Path(manifests)
+        )
         protocols = _load_protocols(listed(on or ()) or [_own_protocol(opened)], Path(manifests), photos)
         home = _home_protocol(opened, protocols, Path(manifests), photos) if fuse else None
         testers = {}

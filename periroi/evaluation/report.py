@@ -61,7 +61,9 @@ class _Part:
         self._findings = findings
         self._figures = folder / "figures" / part
         self._tables = folder / "tables" / part
-        self._at_threshold = f"at the threshold where the whole test has an FMR of {100 * findings.evaluation.fmr:g}%"
+        self._at_threshold = (
+            f"at the threshold where the whole test has an FMR of at most {100 * findings.evaluation.fmr:g}%"
+        )
 
     def content(self) -> dict[str, Any]:
         findings = self._findings

@@ -35,10 +35,11 @@ class Table(NamedTuple):
 
 
 class Column(NamedTuple):
-    """One figure in one view."""
+    """One figure in one view. If it `is_asked_for`, it stays even where the test is too small for it."""
 
     key: str
     view: str
+    is_asked_for: bool = False
 
     @property
     def heading(self) -> str:
@@ -54,7 +55,7 @@ def parse_columns(figures: Sequence[str]) -> list[Column]:
         raise PeriroiError(
             f"Unknown figure {unknown[0]!r}. Choose all, or from these, with :both if you like: {', '.join(TITLES)}."
         )
-    return [Column(key.removesuffix(":both"), BOTH if key.endswith(":both") else ONE) for key in keys]
+    return [Column(key.removesuffix(":both"), BOTH if key.endswith(":both") else ONE, bool(figures)) for key in keys]
 
 
 def view_table(findings: Findings, view: str) -> Table:
@@ -129,7 +130,11 @@ def discards_table(findings: Findings) -> Table:
 
 def _supported(columns: Sequence[Column], tests: Sequence[Findings]) -> list[Column]:
     """Keep the figures that some line has."""
-    return [own for own in columns if any(own.key in line.mean for test in tests for line in test.lines(own.view))]
+    return [
+        own
+        for own in columns
+        if own.is_asked_for or any(own.key in line.mean for test in tests for line in test.lines(own.view))
+    ]
 
 
 def _result_blocks(findings: Findings, columns: Sequence[Column], title: str) -> list[Block]:

@@ -138,10 +138,10 @@ class Tester:
 
 def _cells(test: Split, scorer: Scorer, workers: int | None) -> dict[tuple[str, str], Result]:
     """Return the main score's result in each cell of a matrix, for one eye."""
-    main_alone = Scorer((scorer.main,), lambda *rows: {scorer.main: scorer.compare(*rows)[scorer.main]})
     cells = test.matrix.cells if test.matrix else {}
     return {
-        cell: assess(trials, main_alone, workers=workers).results[ONE][scorer.main] for cell, trials in cells.items()
+        cell: assess(trials, scorer.main_alone(), workers=workers).results[ONE][scorer.main]
+        for cell, trials in cells.items()
     }
 
 
@@ -177,4 +177,6 @@ def _fmr_for(wanted: float | None, impostors: int) -> float:
         raise PeriroiError(
             f"--fmr {wanted:g} stands for more than the limit of {_MOST_FALSE_MATCHES:,} false matches. Try {fmr:g}."
         )
+    if wanted and wanted * impostors < 1:
+        raise PeriroiError(f"The test's {impostors:,} impostor pairs cannot show --fmr {wanted:g}. Pass a higher rate.")
     return wanted or fmr

@@ -55,7 +55,7 @@ def transfer_of(source: ValThresholds, test: Assessment, main: str) -> Transfer 
     if _ONE_PERCENT in whole.at_thresholds:
         name = _ONE_PERCENT
         val_fmr = 0.01
-    elif "eer" in whole.at_thresholds and main in source.eers:
+    elif "eer" in whole.at_thresholds and source.eers.get(main):
         name = "eer"
         val_fmr = source.eers[main]
     else:

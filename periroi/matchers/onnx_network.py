@@ -10,6 +10,7 @@ import numpy as np
 
 from periroi.compute.inference import onnx_session
 from periroi.errors import PeriroiError
+from periroi.io.files import digest
 from periroi.io.images import Pixels
 from periroi.matchers.pixel_scales import DEFAULT_SCALE, scaled
 from periroi.roi import Roi, StoredRoi
@@ -33,10 +34,12 @@ class OnnxNetwork:
 
         self.file = file
         try:
-            self._session = onnx_session(onnx.load(file).SerializeToString())
+            model = onnx.load(file).SerializeToString()  # It takes in the weights that lie in a file beside.
+            self._session = onnx_session(model)
         except Exception as error:  # protobuf, onnx and onnxruntime share no narrower base.
             raise PeriroiError(f"{file} cannot be loaded as ONNX: {_first_line(error)}") from None
 
+        self.weights_hash = digest(model)
         inputs = self._session.get_inputs()
         images = [given for given in inputs if given.name != "left"]
         self._takes_left = len(images) < len(inputs)

@@ -17,7 +17,8 @@ from periroi.io.files import digest, relative
 from periroi.io.headers import Columns
 from periroi.io.tables import read_columns, read_lines
 from periroi.io.workbooks import is_workbook, read_sheets
-from periroi.protocols.folder import DEFAULT_NAME, identities_in, split_files
+from periroi.protocols.folder import DEFAULT_NAME, find_protocol, identities_in, split_files
+from periroi.protocols.settings import SPLITS
 from periroi.wording import command, count, some
 
 _ID_COLUMNS = LABEL_ALIASES | dict.fromkeys(("subjects", "people", "ids", *VAGUE_SUBJECTS), "subject")
@@ -134,6 +135,9 @@ def _of_dataset(text: str, name: str, part: str, manifests: Path) -> Exclusion:
     splits = {"train": ["train"], "val": ["val"], "test": ["test"], "subjects": ["train", "val"], "all": []}.get(part)
     if splits is None:
         raise PeriroiError(f"--exclude {text}: after the colon comes train, val, test or all.")
+    is_dataset = any((place / MANIFEST).is_file() for place in (manifests / name, Path(name)))
+    if not is_dataset and (named := find_protocol(name, manifests)):
+        return Exclusion(text, identities_in(named, splits or SPLITS), split_files(named, splits or SPLITS), name)
     manifest = find_manifest(name, manifests)
     protocol = manifest.parent / DEFAULT_NAME
     files = split_files(protocol, splits)

@@ -16,7 +16,7 @@ from periroi.data.folder import MANIFEST
 from periroi.data.identity import IDENTITY, identities, named_only
 from periroi.data.manifest import filled, read_manifest, rebased, with_empty, with_hashes
 from periroi.data.origins import traced, with_files
-from periroi.io.files import file_hash, replacing
+from periroi.io.files import AnyPath, file_hash, replacing
 from periroi.io.outputs import Existing
 from periroi.io.records import StoredRecord, as_json
 from periroi.io.tables import write_table
@@ -83,6 +83,11 @@ def split_files(folder: Path, splits: Iterable[str] = SPLITS) -> list[Path]:
 
 def is_protocol(folder: Path) -> bool:
     return (folder / RECORD).is_file() or bool(split_files(folder))
+
+
+def find_protocol(name: AnyPath, manifests: Path) -> Path | None:
+    """Return the protocol that is given by its folder, or as NAME/PROTOCOL."""
+    return next(filter(split_files, (Path(name), manifests / name)), None)
 
 
 def protocols_of(dataset: Path) -> list[Path]:

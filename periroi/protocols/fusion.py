@@ -1,12 +1,17 @@
 """The one step that makes one score of several: of a template's samples, and of a photo's two eyes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
 
 Scores = dict[str, np.ndarray]  # An array for each of a matcher's scores, by name. Higher is more alike.
 SampleFusion = Literal["best", "mean"]
+Combine = Callable[[Scores], Scores]  # From a pair's scores to others, as from several methods' to their fusion.
+
+
+def as_they_are(scores: Scores) -> Scores:
+    return scores
 
 
 def fuse_samples(scores: Mapping[str, np.ndarray], sizes: np.ndarray, rule: SampleFusion) -> Scores:

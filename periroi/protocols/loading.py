@@ -99,10 +99,9 @@ def load_protocol(name: AnyPath, manifests: Path, photos: AnyPath | None, using:
 
 
 def _find(name: AnyPath, manifests: Path) -> Path:
-    places = Path(name), manifests / name
-    for place in (*places, *(place / on_disk.DEFAULT_NAME for place in places)):
-        if on_disk.split_files(place):
-            return place
+    for place in name, Path(name, on_disk.DEFAULT_NAME):
+        if folder := on_disk.find_protocol(place, manifests):
+            return folder
     datasets = (manifest.parent for manifest in all_manifests(manifests))
     known = [f"{dataset.name}/{place.name}" for dataset in datasets for place in on_disk.protocols_of(dataset)]
     example = command("protocol", Path(name).name if (manifests / name).is_dir() else "NAME", manifests=manifests)

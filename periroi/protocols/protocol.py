@@ -1,7 +1,7 @@
 """From a manifest to train, val and test manifests that cannot leak."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,18 +10,17 @@ import msgspec
 from periroi.choices import MANIFESTS, listed
 from periroi.cropping.correct import corrected_manifest
 from periroi.data.folder import CROPS, layout_of
-from periroi.data.identity import people
 from periroi.errors import PeriroiError, reporting_io
-from periroi.io.files import AnyPath, relative, replacing
+from periroi.io.files import AnyPath, relative
 from periroi.io.outputs import locked
-from periroi.io.tables import column_name, write_table
-from periroi.protocols import folder as on_disk, listing
-from periroi.protocols.exclusions import Exclusion, read_exclusion, unknown_ids
+from periroi.io.tables import column_name
+from periroi.protocols import folder as on_disk
+from periroi.protocols.exclusions import Exclusion, read_exclusion
+from periroi.protocols.exports import Exports
 from periroi.protocols.filters import parse_filter
-from periroi.protocols.loading import load_protocol
-from periroi.protocols.making import Making
+from periroi.protocols.making import Made, Making
 from periroi.protocols.settings import MAX_REPEATS, SPLITS, ProtocolSettings, parse_shares
-from periroi.protocols.sharing import Rebuilt, is_shared, read_shared, shared_table
+from periroi.protocols.sharing import Rebuilt, read_shared
 from periroi.protocols.staleness import refuse_stale
 from periroi.protocols.world import SplitCounts
 from periroi.protocols.worlds import world_named
@@ -84,7 +83,7 @@ def protocol(
 ) -> ProtocolSummary:
     """Split a data set into train, val and test, and write the protocol. A rerun keeps everybody in their split.
 
-    With `share` or `list_pairs` and no other settings, a protocol that is already there keeps its own.
+    With `share` or `list_pairs` and no other settings, a protocol that is already there is only read.
     `name` may then be the protocol's.
 
     Args:
@@ -120,23 +119,25 @@ def protocol(
     _check_counts(templates, folds, repeats)
     shaping = split, seed, min_images, by_session, where, all_photos, exclude, enrol, probe, templates, matrix, folds
     has_settings = any(shaping) or repeats > 1 or classes != "eye"
+    exports = Exports(Path(share) if share else None, Path(list_pairs) if list_pairs else None)
     with reporting_io():
-        if (share or list_pairs) and (named := _protocol_named(name, manifests)):
-            name, out = named
+        named = on_disk.find_protocol(name, manifests) if any(exports) else None
+        if named and (has_settings or pairs or from_ or out):
+            raise PeriroiError(f"{named} is a protocol already. Pass only --share or --list-pairs with it.")
+        if named:
+            return _summary(name, named, exports.of_stored(named, manifests), exports)
+
         manifest = corrected_manifest(name, manifests)
         shared = _shared_settings(Path(from_), has_settings, bool(pairs)) if from_ else None
         folder = _folder(manifest.parent, out or ("pairs" if pairs else shared.world if shared else world))
-        pairs_file = relative(Path(pairs), folder) if pairs else None
-        only_exports = (share or list_pairs) and not (has_settings or pairs or force)
+        if any(exports) and on_disk.is_protocol(folder) and not (has_settings or pairs or from_ or force):
+            return _summary(name, folder, exports.of_stored(folder, manifests), exports)
 
+        pairs_file = relative(Path(pairs), folder) if pairs else None
+        exclusions = _read_exclusions(listed(exclude), manifests, folder)
         if from_ and shared:
-            exclusions = []
             settings = msgspec.structs.replace(shared, shared=relative(Path(from_), folder), pairs=pairs_file)
-        elif only_exports and (record := on_disk.read_record(folder)):
-            exclusions = [read_exclusion(text, manifests, folder) for text in record.settings.exclude]
-            settings = record.settings
         else:
-            exclusions = _read_exclusions(listed(exclude), manifests, folder)
             layout = "" if pairs else layout_of(manifest)
             settings = ProtocolSettings(
                 world=world,
@@ -157,18 +158,16 @@ def protocol(
             )
             kind.check_settings(settings)
 
-        if share:
-            _claim_export(Path(share), is_shared)
-        if list_pairs:
-            _claim_export(Path(list_pairs), listing.is_pair_listing)
+        exports.claim(folder)
         with locked(folder):
             made = Making(str(name), manifest, manifests, folder, settings, exclusions).run(force)
-        if share:
-            with replacing(Path(share)) as partial:
-                write_table(shared_table(made.rows, made.draws, settings), partial)
-        if list_pairs:
-            listing.list_pairs(load_protocol(folder, manifests, None, ()), Path(list_pairs))
+        if any(exports):
+            exports.of_stored(folder, manifests)
+    return _summary(name, folder, made, exports)
 
+
+def _summary(name: AnyPath, folder: Path, made: Made, exports: Exports) -> ProtocolSummary:
+    settings = made.settings
     return ProtocolSummary(
         name=str(name),
         folder=folder,
@@ -177,25 +176,17 @@ def protocol(
         repeats=settings.repeats,
         filters=settings.where,
         splits=made.draws[0].counts,
-        excluded=made.excluded.height,
-        remaining=people(made.rows).height - made.excluded.height,
-        unknown_ids=unknown_ids(made.rows, exclusions),
+        excluded=made.excluded,
+        remaining=made.remaining,
+        unknown_ids=made.unknown_ids,
         left_out=made.left_out,
         unusable_pairs=made.world.unusable_pairs() or 0,
         pair_rule=made.world.pair_rule,
         folds=settings.folds,
         rebuilt=made.rebuilt,
-        shared=Path(share) if share else None,
-        pair_listing=Path(list_pairs) if list_pairs else None,
+        shared=exports.shared,
+        pair_listing=exports.pair_listing,
     )
-
-
-def _protocol_named(name: AnyPath, manifests: Path) -> tuple[Path, Path] | None:
-    """Return the manifest and the folder of a protocol that is given by its folder, or as NAME/PROTOCOL."""
-    for folder in Path(name), manifests / name:
-        if record := on_disk.read_record(folder):
-            return record.manifest_path(folder), Path(os.path.abspath(folder) if folder.name == str(folder) else folder)
-    return None
 
 
 def _check_counts(templates: int | None, folds: int | None, repeats: int) -> None:
@@ -215,13 +206,6 @@ def _shared_settings(file: Path, has_settings: bool, has_pairs: bool) -> Protoco
         remedy = "Pass the same list with --pairs" if settings.pairs else "Leave out --pairs"
         raise PeriroiError(f"{file} was made {'with' if settings.pairs else 'without'} a pair list. {remedy}.")
     return settings
-
-
-def _claim_export(file: Path, is_own: Callable[[Path], bool]) -> None:
-    """--force would also draw the splits afresh, so it is never the remedy for these files."""
-    if file.exists() and not is_own(file):
-        raise PeriroiError(f"{file} exists, and holds something else. Remove it, or give another name.")
-    file.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _folder(dataset: Path, out: AnyPath) -> Path:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -61,6 +61,9 @@ class ProtocolSettings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def conditions(self) -> Conditions:
         return Conditions(tuple(self.enrol), tuple(self.probe), self.templates, self.matrix)
+
+    def without_conditions(self) -> Self:
+        return msgspec.structs.replace(self, enrol=[], probe=[], templates=0, matrix="")
 
     def __post_init__(self) -> None:
         check_choice("classes", self.classes, CLASSES)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from periroi.data.identity import LOOSE_NAME, PERSON
+from periroi.data.identity import LOOSE_NAME
 from periroi.data.manifest import with_empty
 from periroi.errors import PeriroiError
 from periroi.io.files import digest
@@ -88,16 +88,16 @@ class Pairing(NamedTuple):
         )
 
 
-def shared_table(rows: pl.DataFrame, draws: Sequence[Draw], settings: ProtocolSettings) -> pl.DataFrame:
+def shared_table(repeats: Sequence[Splits], draws: Sequence[Draw], settings: ProtocolSettings) -> pl.DataFrame:
     """Return the table to share. It holds no pixels, landmarks or fingerprints, and only the labels that pair eyes."""
-    rows = _with_eye_columns(rows)
-    population = ["population"] if rows["population"].n_unique() > 1 else []
-    columns = [*dict.fromkeys([*_EYE, *population, *_labels(settings)])]
+    columns = [*dict.fromkeys([*_EYE, "population", *_labels(settings)])]
     table = pl.concat(
-        rows[members].select(pl.lit(str(repeat)).alias("repeat"), pl.lit(split).alias("split"), *columns)
-        for repeat, draw in enumerate(draws, 1)
-        for split, members in draw.members.items()
+        _with_eye_columns(rows).select(pl.lit(str(repeat)).alias("repeat"), pl.lit(split).alias("split"), *columns)
+        for repeat, splits in enumerate(repeats, 1)
+        for split, rows in splits.items()
     )
+    if table["population"].n_unique() == 1:  # It is only a folder's name.
+        table = table.drop("population")
     # The sharer's paths and exclusions have done their work, and are no business of the other end.
     settings = msgspec.structs.replace(settings, exclude=[], shared=None, pairs=settings.pairs and "pairs")
     about = msgspec.json.encode(_About(_FORMAT_VERSION, settings, table.height, _counts_hash(draws))).decode()
@@ -150,9 +150,9 @@ def pair_eyes(shared: Shared, rows: pl.DataFrame) -> Pairing:
     labels = [name for name in ("population", *_labels(shared.about.settings)) if name in theirs.columns]
     rows = with_empty(rows, *labels)
     given = ours.select("row").join(theirs, "row", "left", maintain_order="left")
-    changes = {name: _differs(rows[name], given[name]) for name in labels}
-    relabelled = pl.select(pl.any_horizontal(changes[name] for name in labels if name not in ("photo", PERSON[0])))
-    rows = rows.with_columns(pl.when(changes[name]).then(given[name]).otherwise(name).alias(name) for name in labels)
+    is_relabelled = (_differs(rows[name], given[name]) for name in labels if name not in ("photo", "population"))
+    relabelled = pl.select(pl.any_horizontal(is_relabelled))
+    rows = rows.with_columns(pl.coalesce(given[name], name).alias(name) for name in labels)
     paired = shared.rows.join(theirs.select(*_EYE, "row", "by_name"), _EYE, "left", maintain_order="left")
     return Pairing(rows, paired, int(relabelled.to_series().sum()))
 
@@ -181,7 +181,7 @@ def _labels(settings: ProtocolSettings) -> list[str]:
 
 
 def _differs(ours: pl.Series, theirs: pl.Series) -> pl.Series:
-    """A spreadsheet may have changed the letter case of their labels, and dropped leading zeros."""
+    """Another letter case, or other leading zeros, do not count."""
 
     def loose(cells: pl.Series) -> pl.Series:
         return cells.str.normalize("NFC").str.to_lowercase().str.replace(r"^0+(.)", "$1")

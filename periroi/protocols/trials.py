@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from periroi.protocols.fusion import SampleFusion, Scores, fuse_eyes, fuse_samples
+from periroi.protocols.fusion import Combine, SampleFusion, Scores, as_they_are, fuse_eyes, fuse_samples
 
 ONE, BOTH = VIEWS = ("one_eye", "both_eyes")
 RIGHT, LEFT, UNKNOWN = COLUMNS = (0, 1, 2)
@@ -91,12 +91,12 @@ class Tile:
             if len(probes) and len(references):
                 yield (probe_side, reference_side), probes, references
 
-    def score(self, compare: Compare) -> list[Pairs]:
-        """Score each eye, and then fuse the two eyes wherever the probe and the reference have both."""
+    def score(self, compare: Compare, combine: Combine = as_they_are) -> list[Pairs]:
+        """Score each eye against each template, `combine` those scores, and then fuse the eyes where there are both."""
         pairs: list[Pairs] = []
         by_sides = {}
         for sides, probes, references in self.meetings():
-            by_sides[sides] = self._compare(compare, probes, references)
+            by_sides[sides] = combine(self._compare(compare, probes, references))
             pairs += self._counted(ONE, probes, references, by_sides[sides])
 
         whole_probes = _has_both(self.probes)

@@ -4,15 +4,13 @@ import os
 import time
 from pathlib import Path
 
-from periroi.choices import FROZEN_SIZE, MANIFESTS
+from periroi.choices import FROZEN_SIZE, MANIFESTS, checked_size
 from periroi.errors import PeriroiError, reporting_io
 from periroi.io.files import AnyPath, file_hash
 from periroi.protocols.loading import load_protocol
 from periroi.protocols.settings import FITTED_ON
 from periroi.runs.fitting import Fitting, RunSummary
 from periroi.wording import file_name
-
-_LEAST_SIDE, _MOST_SIDE = 16, 1024
 
 
 def baseline(
@@ -69,11 +67,9 @@ def baseline(
 
 
 def _backbone_settings(features: str, weights: AnyPath | None, size: tuple[int, int]) -> dict[str, object]:
-    if not all(side == int(side) and _LEAST_SIDE <= side <= _MOST_SIDE for side in size):
-        raise PeriroiError(f"--size takes whole numbers from {_LEAST_SIDE} to {_MOST_SIDE:,}, such as 128x96.")
     settings: dict[str, object] = {
         "features": features,
-        "size": [*map(int, size)],
+        "size": [*checked_size(size)],
         "weights": os.fspath(weights or "pretrained"),
     }
     if weights and os.path.isfile(weights):

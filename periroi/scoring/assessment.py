@@ -58,13 +58,11 @@ def assess(
     """Score every trial. Error rates are also given at `thresholds`, and `watch` sees each pair once."""
     # The tiles with genuine pairs go first, since their scores say where the counters must count.
     tiles = [tile for tile in trials.tiles if tile.has_genuine]
-    first = [
-        pairs for scored in map_threads(lambda tile: tile.score(scorer.compare), tiles, workers) for pairs in scored
-    ]
+    first = [pairs for scored in map_threads(scorer.score, tiles, workers) for pairs in scored]
     counters = _Counters(trials, scorer, first, thresholds or {}, groups or {})
 
     def score_and_count(work: Tile | Pairs) -> list[Pairs]:
-        scored = work.score(scorer.compare) if isinstance(work, Tile) else [work]
+        scored = scorer.score(work) if isinstance(work, Tile) else [work]
         counters.add(scored)
         return scored
 

@@ -41,7 +41,7 @@ class ErrorFinder:
         self._genuine: list[_Scored] = []
         self._highest: list[_Scored] = []
         self._held = 0
-        self._bar = np.float32(-np.inf)  # More than `allowed` impostors score this much or more.
+        self._bar = -np.inf  # More than `allowed` impostors score this much or more.
 
     def add(self, pairs: Pairs) -> None:
         if pairs.view != ONE:
@@ -60,7 +60,7 @@ class ErrorFinder:
         false_matches = _joined(self._highest)
         genuine = _joined(self._genuine)
         return Errors(
-            threshold=float(np.nextafter(self._bar, np.float32(np.inf))),
+            threshold=float(np.nextafter(genuine.scores.dtype.type(self._bar), np.inf)),
             false_matches=Ends(false_matches.probes, false_matches.references),
             genuine=Ends(genuine.probes, genuine.references),
             rejected=genuine.scores <= self._bar,

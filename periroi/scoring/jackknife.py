@@ -1,7 +1,7 @@
 """Leaves each person out in turn. That needs only each person's counts at a few hundred thresholds."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from periroi.scoring.bins import Bins
 from periroi.scoring.intervals import Estimate, Estimates
 
 _AT_ONCE = 512  # People left out, to bound memory.
+_SLOPE_PEOPLE = 10  # The ROC's slope is measured over a stretch that holds about this many, or more.
 
 
 class CountsByPerson:
@@ -94,13 +95,14 @@ def _shifts(
     all_impostor = impostor.totals()
     all_hits = hits.sum(0, keepdims=True)
 
+    eer = _smooth_eer(*_rates(all_genuine, all_impostor), people=int(genuine.table.any(axis=1).sum()))
+
     def figures(genuine_counts: np.ndarray, impostor_counts: np.ndarray, found: np.ndarray) -> dict[str, np.ndarray]:
         """Return the figures of each row of counts. They are NaN where a row lacks a kind of pair."""
         with np.errstate(all="ignore"):
-            fnmr = _share_below(genuine_counts)
-            fmr = (1 - _share_below(impostor_counts)).clip(0, 1)
+            fmr, fnmr = _rates(genuine_counts, impostor_counts)
             return {
-                "eer": curves.eer(fmr, fnmr),
+                "eer": eer(fmr, fnmr),
                 "auc": curves.auc(fmr, fnmr),
                 "d_prime": curves.d_prime(genuine.moments(genuine_counts), impostor.moments(impostor_counts)),
                 "rank1": found[:, 0] / found[:, 1],
@@ -112,6 +114,27 @@ def _shifts(
         some = people[start : start + _AT_ONCE]
         without = figures(all_genuine - genuine.table[some], all_impostor - impostor.table[some], all_hits - hits[some])
         yield {name: without[name] - whole[name] for name in whole}
+
+
+def _smooth_eer(fmr: np.ndarray, fnmr: np.ndarray, people: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Return the EER of curves that lie near this one, as if the ROC were straight where it crosses FMR = FNMR.
+
+    A real ROC is a staircase. Its own crossing would move by the one step that it lies on, and so tell little.
+    """
+    gap = fnmr - fmr
+    reach = min(max(float(curves.eer(fmr, fnmr)[0]), _SLOPE_PEOPLE / people), 0.5)
+    rise = float((curves.crossing(gap - reach, fnmr) - curves.crossing(gap + reach, fnmr))[0])
+    weight_of_fmr = rise / (2 * reach)
+
+    def eer(near_fmr: np.ndarray, near_fnmr: np.ndarray) -> np.ndarray:
+        return curves.crossing(gap, weight_of_fmr * near_fmr + (1 - weight_of_fmr) * near_fnmr)
+
+    return eer
+
+
+def _rates(genuine: np.ndarray, impostor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the FMR and the FNMR of each row of counts, at each edge."""
+    return (1 - _share_below(impostor)).clip(0, 1), _share_below(genuine)
 
 
 def _share_below(counts: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from periroi.compute.parallel import map_threads
 from periroi.protocols.fusion import Scores
-from periroi.protocols.trials import ONE, Tile, Trials
+from periroi.protocols.trials import ONE, Compare, Tile, Trials
 from periroi.scoring.scorer import Scorer
 
 LOGISTIC = "logistic"
@@ -27,8 +27,7 @@ class LogisticFusion(NamedTuple):
 
         most_of_a_tile = max(1, _MOST_PAIRS // len(trials.tiles) // 2)
 
-        def compare(probes: np.ndarray, references: np.ndarray) -> Scores:
-            return {str(number): matrix for number, matrix in enumerate(_main_scores(scorers, probes, references))}
+        compare = _main_scores(scorers)
 
         def sample(tile: Tile) -> list[np.ndarray]:
             """Return rows of the methods' scores, and last whether the pair is genuine."""
@@ -48,14 +47,15 @@ class LogisticFusion(NamedTuple):
         return cls(weights, float(model.intercept_[0] - weights @ centre))
 
     def scorer(self, scorers: Sequence[Scorer]) -> Scorer:
-        def compare(probes: np.ndarray, references: np.ndarray) -> Scores:
-            fused = np.full((len(probes), len(references)), self.bias, np.float32)
-            for weight, matrix in zip(self.weights.tolist(), _main_scores(scorers, probes, references), strict=True):
-                fused += weight * matrix
-            return {LOGISTIC: fused}
+        def combine(scores: Scores) -> Scores:
+            terms = (weight * matrix for weight, matrix in zip(self.weights.tolist(), scores.values(), strict=True))
+            return {LOGISTIC: np.asarray(sum(terms) + self.bias)}
 
-        return Scorer((LOGISTIC,), compare)
+        return Scorer((LOGISTIC,), _main_scores(scorers), combine)
 
 
-def _main_scores(scorers: Sequence[Scorer], probes: np.ndarray, references: np.ndarray) -> list[np.ndarray]:
-    return [scorer.compare(probes, references)[scorer.main] for scorer in scorers]
+def _main_scores(scorers: Sequence[Scorer]) -> Compare:
+    def compare(probes: np.ndarray, references: np.ndarray) -> Scores:
+        return {str(number): own.compare(probes, references)[own.main] for number, own in enumerate(scorers)}
+
+    return compare

@@ -5,21 +5,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from periroi.protocols.fusion import Scores
+from periroi.protocols.fusion import Combine, Scores, as_they_are
+from periroi.protocols.trials import Pairs, Tile
 
 COSINE = "cosine"
 
 
 class Scorer(NamedTuple):
-    """`compare` takes the row numbers of probes and of references, and gives a float32 matrix for each of `names`."""
+    """`compare` takes the row numbers of probes and of samples, and gives matrices of floats.
+
+    Once each template's samples are fused, `combine` turns those into one for each of `names`.
+    """
 
     names: tuple[str, ...]
     compare: Callable[[np.ndarray, np.ndarray], Scores]
+    combine: Combine = as_they_are
 
     @property
     def main(self) -> str:
         """The last score is the main one."""
         return self.names[-1]
+
+    def score(self, tile: Tile) -> list[Pairs]:
+        return tile.score(self.compare, self.combine)
+
+    def main_alone(self) -> "Scorer":
+        return Scorer((self.main,), self.compare, lambda scores: {self.main: self.combine(scores)[self.main]})
 
 
 def cosine_scorer(embeddings: np.ndarray, as_references: np.ndarray | None = None) -> Scorer:

@@ -19,8 +19,8 @@ class Searches:
     def __init__(self, trials: Trials, genuine: np.ndarray, probes: np.ndarray, references: np.ndarray) -> None:
         self._trials = trials
         self._lock = threading.Lock()
-        self._mate = np.full(len(trials.gallery), np.nan, np.float32)
-        self._best_rival = np.full(len(trials.gallery), -np.inf, np.float32)
+        self._mate = np.full(len(trials.gallery), np.nan, genuine.dtype)
+        self._best_rival = np.full(len(trials.gallery), -np.inf, genuine.dtype)
         self._ranks = np.ones(len(trials.gallery), np.int64)
         for probe, reference in (probes, references), (references, probes):
             is_search = trials.gallery[reference] & trials.is_probe[probe]
@@ -31,7 +31,7 @@ class Searches:
         for probe, reference in (probes, references), (references, probes):
             enrolled = np.flatnonzero(self._trials.gallery.take(reference))
             searching = probe[enrolled]
-            rivals = impostor[enrolled].astype(np.float32, copy=False)
+            rivals = impostor[enrolled]
             beaten = searching[rivals >= self._mate[searching]]
             with self._lock:
                 np.add.at(self._ranks, beaten, 1)

@@ -37,7 +37,7 @@ class EmbeddingFile(Embedding):
     def obstacle(self, turn: Turn, val: Split) -> str:
         if (self._places(val) == _ABSENT).any():
             return f"{self.file(val)} lacks crops of {val}"
-        return ""
+        return super().obstacle(turn, val)
 
     def about(self, test: Split) -> About:
         return About("embeddings", self.is_leak_checked, file_hash(self.file(test)))

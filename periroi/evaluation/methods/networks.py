@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from periroi.data.crops import Crops
 from periroi.errors import PeriroiError
 from periroi.evaluation.methods.method import About, Split, Turn
 from periroi.evaluation.methods.outside import Embedding
-from periroi.io.files import file_hash
 from periroi.io.images import Pixels
 from periroi.matchers.onnx_network import OnnxNetwork
 from periroi.matchers.pixel_scales import DEFAULT_SCALE, scaled
@@ -21,12 +21,20 @@ from periroi.runs.run import crop_size
 _BATCH = 64
 
 
-class OnnxFile(Embedding):
-    """`pixels` names the scale that a network with float inputs takes."""
+class Feed(NamedTuple):
+    """What the user says that a network takes: the scale of its `pixels`, and a `size` as (width, height)."""
 
-    def __init__(self, source: str, trained_on: Sequence[str], manifests: Path, pixels: str | None) -> None:
+    pixels: str | None
+    size: tuple[int, int] | None
+
+    def size_for(self, split: Split) -> tuple[int, int]:
+        return self.size or crop_size(split.data.common_roi())
+
+
+class OnnxFile(Embedding):
+    def __init__(self, source: str, trained_on: Sequence[str], manifests: Path, feed: Feed) -> None:
         super().__init__(source, trained_on, manifests)
-        self._pixels = pixels
+        self._feed = feed
         self._last_opened: OnnxNetwork | None = None
 
     def check(self, turn: Turn) -> None:
@@ -36,14 +44,14 @@ class OnnxFile(Embedding):
     def about(self, test: Split) -> About:
         network = self._network(test)
         cut_again = network.roi is not None and test.data.needs_recut(network.roi)
-        notes = [f"It was given {network.describe_input(_own_size(test))}."]
+        notes = [f"It was given {network.describe_input(self._feed.size_for(test))}."]
         if cut_again:
             notes.append("The eyes were cut again with its own region.")
-        return About("onnx", self.is_leak_checked, file_hash(network.file), notes, cut_again)
+        return About("onnx", self.is_leak_checked, network.weights_hash, notes, cut_again)
 
     def embeddings(self, turn: Turn, split: Split) -> np.ndarray:
         network = self._network(split)
-        crops = split.data.crops(network.roi, network.size or _own_size(split), turn.workers)
+        crops = split.data.crops(network.roi, network.size or self._feed.size_for(split), turn.workers)
         batches = crops.batches(_BATCH)
         outputs = map_threads(lambda batch: network.embed(batch.pixels(), batch.left), batches, turn.workers)
         return _stacked(outputs, batches, self.source)
@@ -51,7 +59,7 @@ class OnnxFile(Embedding):
     def _network(self, split: Split) -> OnnxNetwork:
         file = self.file(split)
         if self._last_opened is None or self._last_opened.file != file:
-            self._last_opened = OnnxNetwork(file, self._pixels)
+            self._last_opened = OnnxNetwork(file, self._feed.pixels)
         return self._last_opened
 
 
@@ -61,15 +69,18 @@ class Function(Embedding):
     It is called on the caller's thread, one batch after another.
     """
 
-    def __init__(self, name: str, trained_on: Sequence[str], manifests: Path, function: Callable[..., Any]) -> None:
+    def __init__(
+        self, name: str, trained_on: Sequence[str], manifests: Path, feed: Feed, function: Callable[..., Any]
+    ) -> None:
         super().__init__(name, trained_on, manifests)
+        self._feed = feed
         self._function = function
 
     def about(self, test: Split) -> About:
         return About("function", self.is_leak_checked)
 
     def embeddings(self, turn: Turn, split: Split) -> np.ndarray:
-        batches = split.data.crops(None, _own_size(split), turn.workers).batches(_BATCH)
+        batches = split.data.crops(None, self._feed.size_for(split), turn.workers).batches(_BATCH)
         return _stacked((self._call(batch.pixels(), batch.left) for batch in batches), batches, self.source)
 
     def _call(self, crops: Pixels, left: np.ndarray) -> Any:
@@ -79,13 +90,15 @@ class Function(Embedding):
 class Module(Function):
     """A torch module gets floats of (count, 3, height, width) on its own device, in evaluation mode."""
 
-    def __init__(self, name: str, trained_on: Sequence[str], manifests: Path, module: Any, pixels: str | None) -> None:
-        super().__init__(name, trained_on, manifests, module)
+    def __init__(
+        self, name: str, trained_on: Sequence[str], manifests: Path, feed: Feed, call: Callable[..., Any], module: Any
+    ) -> None:
+        super().__init__(name, trained_on, manifests, feed, call)
         self._module = module
-        self._pixels = pixels or DEFAULT_SCALE
+        self._pixels = feed.pixels or DEFAULT_SCALE
 
     def about(self, test: Split) -> About:
-        width, height = _own_size(test)
+        width, height = self._feed.size_for(test)
         return About("module", self.is_leak_checked, notes=[f"It was given {width}x{height} RGB, as {self._pixels}."])
 
     def _call(self, crops: Pixels, left: np.ndarray) -> Any:
@@ -93,18 +106,20 @@ class Module(Function):
 
         like = next((weight for weight in self._module.parameters() if weight.is_floating_point()), torch.zeros(0))
         pixels = torch.from_numpy(scaled(crops, self._pixels)).permute(0, 3, 1, 2).contiguous().to(like)
-        sides = {"left": torch.tensor(left, device=like.device)} if _takes_left(self._module.forward) else {}
+        sides = (
+            {"left": torch.tensor(left, device=like.device)}
+            if _takes_left(getattr(self._function, "forward", self._function))
+            else {}
+        )
         modes = [(part, part.training) for part in self._module.modules()]
         try:
+            with suppress(NotImplementedError):  # An exported program keeps the mode that it was exported in.
+                self._module.eval()
             with torch.no_grad():
-                return self._module.eval()(pixels, **sides)
+                return self._function(pixels, **sides)
         finally:
             for part, was_training in modes:
                 part.training = was_training
-
-
-def _own_size(split: Split) -> tuple[int, int]:
-    return crop_size(split.data.common_roi())
 
 
 def _takes_left(function: Callable[..., Any]) -> bool:

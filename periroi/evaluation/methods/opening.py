@@ -12,16 +12,18 @@ from periroi.choices import PIXEL_SCALES, check_choice, listed
 from periroi.errors import PeriroiError
 from periroi.evaluation.methods.embedding_files import EmbeddingFile
 from periroi.evaluation.methods.method import Method
-from periroi.evaluation.methods.networks import Function, Module, OnnxFile
-from periroi.evaluation.methods.outside import has_placeholder
+from periroi.evaluation.methods.networks import Feed, Function, Module, OnnxFile
+from periroi.evaluation.methods.outside import Outside, has_placeholder
 from periroi.evaluation.methods.runs import RunMethod
 from periroi.evaluation.methods.score_files import ScoreFile
 from periroi.io.files import AnyPath
 from periroi.runs.run import load_run
 
 Source = AnyPath | Callable[..., Any]
-Given = Source | Mapping[str, Source]  # A mapping, like NAME=PATH, chooses names.
-ByMethod = str | Sequence[str] | Mapping[str, AnyPath]  # VALUE for every outside method, or NAME=VALUE for one.
+Given = Source | Sequence[Source] | Mapping[str, Source]  # A mapping, like NAME=PATH, chooses names.
+ByMethod = (
+    str | Sequence[str] | Mapping[str, AnyPath | Sequence[AnyPath]]
+)  # VALUE for every outside method, or NAME=VALUE for one.
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".npy", ".safetensors", ".h5")
@@ -36,7 +38,12 @@ class _Entry(NamedTuple):
 
 
 def open_methods(
-    given: Sequence[Given], trained_on: ByMethod, pixels: ByMethod, device: str, manifests: Path
+    given: Sequence[Given],
+    trained_on: ByMethod,
+    pixels: ByMethod,
+    size: tuple[int, int] | None,
+    device: str,
+    manifests: Path,
 ) -> dict[str, Method]:
     entries = [entry for item in given for entry in _entries(item)]
     if not 1 <= len(entries) <= _MOST_METHODS:
@@ -48,8 +55,19 @@ def open_methods(
     for name, entry in zip(names, entries, strict=True):
         for scale in scales[name]:
             check_choice("pixels", scale, PIXEL_SCALES)
-        methods[name] = _open(name, entry.source, people[name], next(reversed(scales[name]), None), device, manifests)
+        feed = Feed(next(reversed(scales[name]), None), size)
+        methods[name] = _open(name, entry.source, people[name], feed, device, manifests)
+    _refuse_unused("--trained-on", people, methods, Outside, "a run knows its own")
+    _refuse_unused("--pixels", scales, methods, (OnnxFile, Module), "only ONNX files and torch modules take it")
     return methods
+
+
+def _refuse_unused(
+    option: str, values: Mapping[str, list[str]], methods: Mapping[str, Method], users: Any, why: str
+) -> None:
+    used = {value for name, own in values.items() if isinstance(methods[name], users) for value in own}
+    if unused := sorted({value for own in values.values() for value in own} - used):
+        raise PeriroiError(f"{option} {unused[0]} holds for none of the methods: {why}. Leave it out.")
 
 
 def numbered_apart(names: Sequence[str]) -> list[str]:
@@ -61,6 +79,8 @@ def numbered_apart(names: Sequence[str]) -> list[str]:
 def _entries(item: Given) -> Iterator[_Entry]:
     if isinstance(item, Mapping):
         yield from map(_Entry._make, item.items())
+    elif isinstance(item, Sequence) and not isinstance(item, str):
+        yield from (entry for part in item for entry in _entries(part))
     elif isinstance(item, str) and not os.path.exists(item) and (named := re.fullmatch(r"([^=]+)=(.+)", item)):
         yield _Entry(named[1].strip(), named[2])
     else:
@@ -95,7 +115,7 @@ def _default_name(source: Source, with_ending: bool) -> str:
 def _by_method(values: ByMethod, names: Sequence[str], option: str) -> dict[str, list[str]]:
     """Return each method's values: first those for all, and then its own."""
     if isinstance(values, Mapping):
-        pairs = [(name, os.fspath(value)) for name, value in values.items()]
+        pairs = [(name, text) for name, value in values.items() for text in listed(value)]
     else:
         pairs = [*map(_named_value, listed(values))]
     if unknown := [name for name, _ in pairs if name and name not in names]:
@@ -108,12 +128,13 @@ def _named_value(text: str) -> tuple[str, str]:
     return (name, value) if equals and not os.path.exists(text) else ("", text)
 
 
-def _open(name: str, source: Source, trained_on: list[str], pixels: str | None, device: str, manifests: Path) -> Method:
+def _open(name: str, source: Source, trained_on: list[str], feed: Feed, device: str, manifests: Path) -> Method:
     torch = sys.modules.get("torch")  # Without it, nobody has made a module.
-    if torch and isinstance(source, torch.nn.Module):
-        return Module(name, trained_on, manifests, source, pixels)
+    module = getattr(source, "__self__", source)  # It may be one of a module's methods, such as forward_features.
+    if torch and callable(source) and isinstance(module, torch.nn.Module):
+        return Module(name, trained_on, manifests, feed, source, module)
     if callable(source):
-        return Function(name, trained_on, manifests, source)
+        return Function(name, trained_on, manifests, feed, source)
 
     path = Path(source)
     ending = path.suffix.lower()
@@ -124,7 +145,7 @@ def _open(name: str, source: Source, trained_on: list[str], pixels: str | None, 
     if ending == ".npz":
         return EmbeddingFile(str(path), trained_on, manifests)
     if ending == ".onnx":
-        return OnnxFile(str(path), trained_on, manifests, pixels)
+        return OnnxFile(str(path), trained_on, manifests, feed)
     if ending in _PICKLES:
         raise PeriroiError(
             f"{path} cannot be tested as it is. Give an .npz of paths and embeddings, an .onnx file or a table of "

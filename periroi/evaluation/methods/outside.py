@@ -48,8 +48,7 @@ class Outside(Method):
             )
 
     def obstacle(self, turn: Turn, val: Split) -> str:
-        """The people whom the user names may include a val that only chose among fits, so they are no obstacle."""
-        return ""
+        return f"it was trained on some of {val.protocol.name}'s" if self._leaked(val) else ""
 
     @property
     def is_leak_checked(self) -> bool:

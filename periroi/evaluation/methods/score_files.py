@@ -21,6 +21,7 @@ from periroi.wording import command, count
 
 SCORE = "score"
 _DISTANCE = "distance"
+_LARGEST = 1e100  # Sums of squares must stay finite.
 _ENDS = ("probe", "reference")
 _ALIASES = {
     **dict.fromkeys(("probe_path", "probe_key"), "probe"),
@@ -39,13 +40,13 @@ class _Lookup:
         keyed = pl.concat([pairs, turned]).select(SCORE, key=pl.col("probe") * rows + pl.col("reference"))
         keyed = keyed.unique("key", keep="first").sort("key")
         self._keys = np.r_[keyed["key"].to_numpy(), rows * rows]  # The last catches what is past all the others.
-        self._scores = np.r_[keyed[SCORE].to_numpy(), np.nan].astype(np.float32)
+        self._scores = np.r_[keyed[SCORE].to_numpy(), np.nan]
 
     def compare(self, probes: np.ndarray, references: np.ndarray) -> Scores:
         """A pair without a score gets NaN."""
         keys = probes.astype(np.int64)[:, None] * self._rows + references
         places = np.searchsorted(self._keys, keys)
-        return {SCORE: np.where(self._keys[places] == keys, self._scores[places], np.float32(np.nan))}
+        return {SCORE: np.where(self._keys[places] == keys, self._scores[places], np.nan)}
 
 
 class ScoreFile(Outside):
@@ -67,7 +68,7 @@ class ScoreFile(Outside):
         return (SCORE,)
 
     def obstacle(self, turn: Turn, val: Split) -> str:
-        return f"{self.file(val)} lacks pairs of {val}" if self._lacking(val) else ""
+        return f"{self.file(val)} lacks pairs of {val}" if self._lacking(val) else super().obstacle(turn, val)
 
     def about(self, test: Split) -> About:
         return About("scores", self.is_leak_checked, file_hash(self.file(test)))
@@ -138,5 +139,9 @@ def _read(file: Path) -> pl.DataFrame:
     needs = "the columns probe, reference and score. periroi protocol --list-pairs writes the first two"
     table = read_table(file, is_header, needs, _ALIASES, only=[*_ENDS, SCORE, _DISTANCE, "repeat"])
     if SCORE in table.columns:
-        return numbers(table, [SCORE], file)
-    return numbers(table, [_DISTANCE], file).with_columns(score=-pl.col(_DISTANCE))
+        table = numbers(table, [SCORE], file)
+    else:
+        table = numbers(table, [_DISTANCE], file).with_columns(score=-pl.col(_DISTANCE))
+    if (huge := table.filter(pl.col(SCORE).abs() > _LARGEST)).height:
+        raise PeriroiError(f"{file}, row {huge[ROW][0]} has a score beyond {_LARGEST:g}. Give the scores' logarithms.")
+    return table
