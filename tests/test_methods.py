@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from browsers import chromium, find_chromium
 from helpers import cli, invent_photos, rows, splits, write, write_rows
 from onnx import TensorProto, helper
 from scenes import read_rgb
@@ -272,7 +273,6 @@ def test_several_tests_share_a_report_and_never_one_anothers_embeddings(manifest
     assert all(Path("o", part, "b-open").is_dir() for part in ("figures", "tables", "scores", "bob"))
 
 
-@pytest.mark.drawn
 def test_each_fold_takes_its_own_file_and_groups_count_everybody(manifest):
     periroi.protocol("a", folds=4, matrix="camera", out="folds", list_pairs="pairs.csv")
     by_fold = [invented_vectors(manifest, 1.5, seed) for seed in range(4)]
@@ -373,3 +373,25 @@ def test_scores_that_crowd_together_stay_apart(manifest):
     plain, *others = (views["one_eye"]["score"] for views in periroi.evaluate(files, on="a").results.values())
     for other in others:
         assert all(other[key] == pytest.approx(plain[key]) for key in ("eer", "auc", "rank1"))
+
+
+@pytest.mark.drawn
+@pytest.mark.skipif(not find_chromium(), reason="needs chromium on the PATH")
+def test_the_report_opens_with_its_finding_and_is_whole_in_a_browser(manifest):
+    periroi.protocol("a", folds=2, matrix="camera", out="folds")
+    methods = {"<b>one": npz("one.npz", manifest, invented_vectors(manifest, 1)), "other": lambda crops: crops}
+    summary = periroi.evaluate(methods, on="a/folds", by="gender", quality="sharpness", scores="none", workers=1)
+    with chromium() as browser:
+        for width in 1280, 820:
+            page = browser.new_page(viewport={"width": width, "height": 720})
+            page.goto(summary.page.resolve().as_uri())
+            assert page.locator("h1 + p").inner_text() == summary.verdict
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate(
+                "document.images.length > 10 && [...document.images].every(image => image.naturalWidth)"
+            )
+            assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+            columns = "row => [...row.cells].reduce((sum, cell) => sum + cell.colSpan, 0)"
+            assert page.evaluate(
+                f"[...document.querySelectorAll('table')].every(t => new Set([...t.rows].map({columns})).size == 1)"
+            )

@@ -98,7 +98,7 @@ def test_the_eers_interval_is_steady_with_one_genuine_pair_a_person():
     tests = [simulation.one_test(rng, simulation.MATCHERS["fair"], np.full(100, 2), 3000) for _ in range(40)]
     widths = np.array([np.ptp(found.intervals["eer"]) for found in tests])
     true_width = 2 * 1.96 * np.std([found.eer for found in tests])
-    assert 0.7 * true_width < widths.min() < widths.max() < 1.6 * true_width
+    assert np.percentile(widths, [10, 90]) == pytest.approx([true_width] * 2, rel=0.35)
 
 
 def test_intervals_hold_the_truth_with_few_people_and_skewed_photo_counts():
