@@ -11,7 +11,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from test_trials import groups_of, invented, scored
 
+from periroi.evaluation.pooling import mean_curve
 from periroi.protocols.open_world import open_trials
+from periroi.scoring.curves import Rates
 from periroi.scoring.differentials import GroupPairs, gini, worst_over_mean
 from periroi.scoring.discards import discard_curve
 from periroi.scoring.errors import Ends, ErrorFinder, Errors
@@ -106,3 +108,10 @@ def test_the_mean_over_folds_has_the_interval_of_all_their_people():
     assert intervals_of({"rate": mean_of([folds[0]] * 5)})["rate"] == pytest.approx(
         intervals_of({"rate": folds[0]})["rate"]
     )
+
+
+def test_the_mean_curve_takes_each_curves_best_point_within_a_rate():
+    perfect = Rates(np.array([1, 0.5, 0, 0]), np.array([0, 0, 0, 1]))
+    poor = Rates(np.array([1, 0.25, 0.25, 0, 0]), np.array([0, 0, 0.4, 0.4, 1]))
+    false_positive, false_negative = mean_curve([perfect, poor])
+    assert false_negative[:-1] == pytest.approx(np.where(false_positive[:-1] >= 0.25, 0, 0.2))

@@ -42,13 +42,13 @@ def mean_and_deviation(repeats: Sequence[Figures]) -> tuple[Figures, Figures]:
 
 
 def mean_curve(curves: Sequence[Rates]) -> Rates:
-    """Average the false negative rates at each false positive rate that all curves reach."""
+    """Average, at each false positive rate, the lowest false negative rate that each curve reaches within it."""
     if len(curves) == 1:
         return curves[0]
-    least = max(curve.least_false_positive for curve in curves)
+    least = min(curve.least_false_positive for curve in curves)
     false_positive = np.r_[np.geomspace(1, least, 400), 0]
-    at = (np.interp(-false_positive, -curve.false_positive, curve.false_negative) for curve in curves)
-    return Rates(false_positive, np.mean([*at], axis=0))
+    lowest = [curve.false_negative[np.searchsorted(-curve.false_positive, -false_positive)] for curve in curves]
+    return Rates(np.r_[false_positive, 0], np.r_[np.mean(lowest, axis=0), 1])
 
 
 def mean_cmc(curves: Sequence[Sequence[float]]) -> np.ndarray:
