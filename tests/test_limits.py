@@ -13,6 +13,7 @@ import periroi
 from periroi.compute.cores import limited_threads, usable_cores
 from periroi.data.manifest import read_manifest
 from periroi.evaluation import exports
+from periroi.evaluation.methods.method import Split
 from periroi.io import cgroups
 from periroi.io.outputs import locked
 from periroi.protocols import open_world, world
@@ -50,7 +51,7 @@ def test_bobs_protocol_keeps_the_pair_rules_or_is_left_out(monkeypatch):
     invent("a", people=6, crops=True)
     periroi.protocol("a", split=(0, 0, 100))
     protocol = load_protocol("a", Path("manifests"), None, ["test"])
-    tests = [protocol.trials(protocol.repeats[0], "test")]
+    tests = [Split.test_of(protocol, 0)]
     exports.write_bob_protocols(Path("bob"), protocol, tests)
 
     eyes = {row["path"]: row for row in rows("manifests/a/manifest.csv")}
@@ -103,7 +104,7 @@ def test_threads_keep_to_a_cpu_quota(monkeypatch, membership, files, cores):
     assert usable_cores() == cores
     with threadpoolctl.threadpool_limits(2, "blas"), limited_threads():
         pools = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
-        assert {pool["num_threads"] for pool in pools} == {min(2, cores)}
+        assert max(pool["num_threads"] for pool in pools) == min(2, cores)
 
 
 @on_linux

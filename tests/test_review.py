@@ -163,7 +163,7 @@ def visit(browser):
     def visit(address, viewport=LAPTOP):
         page = context.new_page()
         page.set_viewport_size(viewport)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.accept()))
         page.on(
             "request", lambda request: urlsplit(request.url).hostname in (None, "127.0.0.1") or faults.append(request)
