@@ -22,24 +22,31 @@ def calls(folder):
         ("crop", [photos], {"labels": f"{photos}-labels.csv"}),
         ("inspect", [name], {}),
         ("protocol", [name], {}),
+        ("protocol", [name], {"share": "splits.csv"}),
+        ("protocol", [name], {"from_": "splits.csv", "out": "rebuilt"}),
+        ("protocol", [name], {"folds": 5, "templates": 3, "out": "folds"}),
         ("check", [name], {}),
+        ("check", [name], {"run": "builtin"}),
         ("baseline", [name], {}),
+        ("baseline", [name], {"features": "resnet18.tv_in1k"}),
         ("train", [name], {"epochs": 1}),
         ("evaluate", [run, "runs/baseline"], {"out": "report"}),
         ("evaluate", [run], {"scores": "none"}),
         ("metrics", ["report/scores/adpr/cosine-one_eye/bob.csv"], {}),
         ("ablate", [name], {"epochs": 1, "seeds": 1, "size": (48, 36)}),
         ("embed", [run, name], {}),
+        ("evaluate", [f"{name}.npz"], {"on": name, "scores": "none"}),
         ("compare", [run, a, b], {}),
         ("identify", [run, a], {"gallery": name}),
         ("identify", [run, b], {"gallery": name}),
+        ("identify", [run, "probes"], {"gallery": name}),
         ("export", [run], {}),
     ]
 
 
 def by_cli(command, words, options):
     texts = {key: "x".join(map(str, value)) if isinstance(value, tuple) else value for key, value in options.items()}
-    return CLI, command, *words, *(f"--{key}={text}" for key, text in texts.items())
+    return CLI, command, *words, *(f"--{key.strip('_')}={text}" for key, text in texts.items())
 
 
 def by_api(command, words, options):
@@ -51,10 +58,16 @@ def walk_through(photos, interfaces=(by_cli, by_api)):
         shutil.rmtree(folder := WORK / f"{photos.name}-{interface.__name__}", ignore_errors=True)
         folder.mkdir(parents=True)
         os.chdir(folder)
+        Path("probes").mkdir()
+        for number, photo in enumerate(sorted(photos.glob("*/*.jpg"))[:100]):
+            shutil.copy(photo, f"probes/{number}.jpg")
         for command, words, options in calls(photos):
             if command != "metrics" or Path(words[0]).exists():  # A large test exports no scores.
                 took, memory, _ = peaks(*interface(command, words, options))
-                print(f"{photos.name} {command} {interface.__name__}: {took:.1f} s, {memory:.0f} MB", flush=True)
+                print(
+                    f"{photos.name} {command} {[*options]} {interface.__name__}: {took:.1f} s, {memory:.0f} MB",
+                    flush=True,
+                )
 
 
 def small():
