@@ -15,6 +15,7 @@ from scipy.stats import norm
 import periroi
 from periroi import PeriroiError
 from periroi.evaluation import testing
+from periroi.evaluation.methods.runs import RunMethod
 from periroi.matchers.interface import Matcher
 from periroi.matchers.registry import KINDS, Kind
 from periroi.protocols.loading import load_protocol
@@ -262,7 +263,7 @@ def test_evaluate_sets_thresholds_on_the_other_val_and_says_when_one_did_not_tra
     write_set("large", range(500, 540), grey, family=1)
     periroi.protocol("large", split="0/60/40")
     protocol = load_protocol("large", Path("manifests"), None, ["test"])
-    (result,) = testing.Tester({"run": load_run("run")}, protocol).evaluate(workers=1).runs
+    (result,) = testing.Tester({"run": RunMethod(load_run("run"))}, protocol).evaluate(workers=1).methods
     assert (result.first.transfer.set_on, result.first.transfer.val_fmr) == ("the val of large/open", 0.01)
     val = rows("manifests/large/open/val.csv")
     vectors = Blocks().extract(np.stack([read_rgb(Path("manifests/large/open", row["path"])) for row in val]), None)

@@ -51,6 +51,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], target
 
 
-def test_the_demo_ends_by_naming_its_page():
-    last = subprocess.check_output([sys.executable, ROOT / "tools/demo.py"], text=True).splitlines()[-1]
+def test_the_demo_compares_with_builtin_and_ends_by_naming_its_page():
+    *_, alike, unlike, last = subprocess.check_output([sys.executable, ROOT / "tools/demo.py"], text=True).splitlines()
+    assert alike.endswith(": the same person.") and unlike.endswith(": not the same person.")
     assert "grace_hopper" in Path(last.removeprefix("Open ")).read_text("utf-8")

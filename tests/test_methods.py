@@ -20,6 +20,7 @@ from test_metrics import exact_eer
 
 import periroi
 from periroi import PeriroiError
+from periroi.matchers.onnx_network import OnnxNetwork
 
 
 @pytest.fixture(scope="module")
@@ -344,6 +345,9 @@ def test_a_frozen_backbone_is_whitened_on_train_and_exports(manifest):
     for views in tested.results.values():
         assert views["one_eye"]["cosine"]["eer"] == eer_of(*cosines(manifest, vectors))
     assert (tested.eer < 0.4, tested.unchecked) == (True, ["frozen"])
+    periroi.protocol("a", split="25/25/50", templates=2, force=True)  # Other pairs need other thresholds.
+    assert not periroi.baseline("a", features="test_resnet", weights="random", size=(64, 48), workers=1).up_to_date
+    assert OnnxNetwork(Path("frozen.onnx"), None).roi == periroi.Roi(size=(32, 24))
     with pytest.raises(PeriroiError, match="timm has no backbone"):
         periroi.baseline("a", features="resnet19")
     with pytest.raises(PeriroiError, match="Name it with --features"):

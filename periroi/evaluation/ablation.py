@@ -14,7 +14,9 @@ from adpr_model import Status
 from adpr_model.hardware import choose_device
 from periroi.choices import MANIFESTS
 from periroi.errors import PeriroiError, reporting_io
-from periroi.evaluation.results import Evaluation, mean_and_deviation
+from periroi.evaluation.methods.runs import RunMethod
+from periroi.evaluation.pooling import mean_and_deviation
+from periroi.evaluation.results import Evaluation
 from periroi.evaluation.testing import Tester
 from periroi.io.files import AnyPath
 from periroi.io.outputs import claim_file
@@ -138,7 +140,8 @@ def ablate(
                 own_settings = settings | {"fusion": design.fusion, "attributes": design.attributes, "seed": own_seed}
                 titled = _titled(progress, f"{design.name}, seed {own_seed}") if progress else None
                 train(protocol, out=folder, config=own_settings, progress=titled, **options)
-                tests[number].append(Tester({design.name: load_run(folder, device)}, loaded).evaluate(workers))
+                method = RunMethod(load_run(folder, device))
+                tests[number].append(Tester({design.name: method}, loaded).evaluate(workers))
 
         variants = [_variant(design, own, tests[0]) for design, own in zip(designs, tests, strict=True)]
         verdict = _verdict(variants[-1])
@@ -184,7 +187,7 @@ def _variant(design: _Design, tests: list[Evaluation], pr_tests: list[Evaluation
     if len(changes) > 1:
         reach = float(stats.t.ppf(0.975, len(changes) - 1) * stats.sem(changes))
         interval = change - reach, change + reach
-    by_seed = [test.runs[0].attribute_means() for test in tests]
+    by_seed = [test.methods[0].attribute_means() for test in tests]
     accuracies = {label: mean_and_deviation([figures[label] for figures in by_seed])[0] for label in by_seed[0]}
     fused = design.attributes if design.fusion else []
     return Variant(design.name, fused, mean, deviation, eers, change, interval, accuracies)

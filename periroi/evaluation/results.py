@@ -11,7 +11,7 @@ from periroi.data.folder import MANIFEST, REJECTED
 from periroi.data.identity import PERSON
 from periroi.data.manifest import read_manifest, read_rejected
 from periroi.evaluation.methods.method import About, Split
-from periroi.evaluation.pooling import Figures, Pooled, mean_and_deviation as mean_and_deviation, pool
+from periroi.evaluation.pooling import Figures, Pooled, mean_and_deviation, pool
 from periroi.evaluation.transfer import Transfer
 from periroi.protocols.loading import Protocol
 from periroi.protocols.trials import ONE
@@ -123,10 +123,6 @@ class Evaluation:
     of_people: set[str]
     fmr: float
     methods: list[MethodResult]
-
-    @property
-    def runs(self) -> list[MethodResult]:
-        return self.methods
 
     def lines(self, view: str) -> list[Line]:
         return [line for method in self.methods for line in method.lines if line.view == view]

@@ -15,12 +15,10 @@ from periroi.evaluation.exports import score_writer
 from periroi.evaluation.groups import Grouping, qualities_of
 from periroi.evaluation.methods.fusion import Fusion
 from periroi.evaluation.methods.method import Method, Split, Turn
-from periroi.evaluation.methods.runs import RunMethod
 from periroi.evaluation.results import Evaluation, MethodResult, Outcome, Repeat
 from periroi.evaluation.transfer import thresholds_for, transfer_of
 from periroi.protocols.loading import Protocol
 from periroi.protocols.trials import ONE, VIEWS, Pairs
-from periroi.runs.run import Run
 from periroi.scoring.assessment import assess
 from periroi.scoring.differentials import GroupPairs
 from periroi.scoring.discards import discard_curve
@@ -49,10 +47,8 @@ NO_BREAKDOWN = Breakdown()
 class Tester:
     """Making one refuses any leak and sets the trials, before any long work. `evaluate` then scores."""
 
-    def __init__(
-        self, methods: Mapping[str, Method | Run], protocol: Protocol, breakdown: Breakdown = NO_BREAKDOWN
-    ) -> None:
-        self.methods = {name: RunMethod(own) if isinstance(own, Run) else own for name, own in methods.items()}
+    def __init__(self, methods: Mapping[str, Method], protocol: Protocol, breakdown: Breakdown = NO_BREAKDOWN) -> None:
+        self.methods = methods
         self.protocol = protocol
         self.tests = [Split.test_of(protocol, repeat) for repeat in range(len(protocol.repeats))]
         self._turns_of = {name: _turns(name, method, protocol) for name, method in self.methods.items()}

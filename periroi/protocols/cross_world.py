@@ -39,6 +39,10 @@ class CrossWorld(OpenWorld):
         return f"{ends}; {super().pair_rule}"
 
     @property
+    def val_rule(self) -> str:
+        return self.pair_rule
+
+    @property
     def genuine_needs(self) -> str:
         return "the same eye in a photograph to enrol and in another to probe with"
 

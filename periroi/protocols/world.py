@@ -84,6 +84,11 @@ class World(ABC):
         """Which pairs count, in words."""
 
     @property
+    def val_rule(self) -> str:
+        """What shapes val's pairs, and so a run's thresholds, beyond the world's name."""
+        return ""
+
+    @property
     def genuine_needs(self) -> str:
         """What a person must have to make a genuine pair."""
         return "two photographs of the same eye"

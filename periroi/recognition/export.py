@@ -1,5 +1,6 @@
 """A run's network, for other programs."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -8,6 +9,7 @@ from periroi.errors import reporting_io
 from periroi.io.files import AnyPath, replacing
 from periroi.io.outputs import claim_file
 from periroi.io.records import versions_of
+from periroi.matchers.onnx_network import REGION_KEY
 from periroi.runs.run import load_run
 
 if TYPE_CHECKING:
@@ -45,6 +47,8 @@ def export(run: AnyPath, *, out: AnyPath | None = None, repeat: int = 1, force: 
         model.doc_string = (
             f"{origin} Weights: {loaded.weights_hash}. Region: {region}. Versions: {versions_of('onnx')}."
         )
+        if loaded.roi:
+            model.metadata_props.add(key=REGION_KEY, value=json.dumps(region))
         with replacing(file, durable=True) as partial:
             partial.write_bytes(model.SerializeToString())
     return ExportSummary(file, loaded.size, [output.name for output in model.graph.output])

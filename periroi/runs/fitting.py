@@ -186,6 +186,8 @@ class Fitting:
         tables = [splits[name] for splits in self.protocol.repeats for name in FITTED_ON if name in splits]
         tables += [splits["train"] for other in self.others for splits in other.repeats]
         hashes = [digest(rows.select(sorted(columns & {*rows.columns})).write_csv().encode()) for rows in tables]
+        if self.protocol.world.val_rule:
+            hashes.append(self.protocol.world.val_rule)
         if self.start:
             hashes.append(self.start.record.fingerprint)
         return digest(f"{_DATA_PREFIX} {self.protocol.world.classes} {self.protocol.seed} {hashes}".encode())
