@@ -5,12 +5,12 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 
+from periroi.compute.lockstep import map_in_lockstep
 from periroi.cropping.eyes import Found, locate
 from periroi.cropping.settings import CropSettings
 from periroi.data.columns import FINGERPRINT, eye_of, landmark_cells
@@ -87,8 +87,7 @@ class Cropper(NamedTuple):
             return [*map(self.run, jobs)]
         # Photos advance together, so that the GPU gets their patches in shared batches.
         load_nets(self.device)
-        with ThreadPoolExecutor(len(jobs)) as threads:
-            return [*threads.map(self.run, jobs)]
+        return map_in_lockstep(self.run, jobs)
 
     def run(self, job: Job) -> PhotoResult:
         source_hash = ""

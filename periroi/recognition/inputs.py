@@ -11,7 +11,6 @@ import polars as pl
 from periroi.choices import IMAGES, MIN_CONFIDENCE, check_choice
 from periroi.cropping.eyes import locate
 from periroi.cropping.settings import CropSettings
-from periroi.data.columns import LEAST_COVERAGE
 from periroi.data.dataset import DataSet
 from periroi.data.folder import MANIFEST, enclosing_dataset
 from periroi.data.manifest import filled, read_manifest
@@ -136,7 +135,7 @@ def _cut(run: Run, photo: Photo, path: Path, input: str | None) -> Sample:
     clear = [found.eye for found in eyes if not found.fault]
     if not clear:
         raise Rejected("no_face", "no clear eye was found")
-    covered = [eye for eye in clear if photo.coverage(roi.window(eye)) >= LEAST_COVERAGE]
+    covered = [eye for eye in clear if photo.coverage(roi.window(eye)) >= run.record.common().least_coverage]
     if not covered:
         raise Rejected(
             "outside_photo", "the run's region would be largely padding here. Use a run with a smaller --extent"

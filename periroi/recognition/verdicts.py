@@ -24,7 +24,7 @@ def with_remedy(refusal: NoVerdict, run: Run, repeat: int) -> str:
     options = ("--repeat", repeat) if repeat > 1 else ()
     return (
         f"{refusal} To set thresholds, crop photos of this kind of {ENOUGH_PEOPLE} or more people whom the run "
-        f"was not trained on, as the data set NAME, and run: {command('calibrate', run.folder, 'NAME', *options)}"
+        f"was not trained on, as the data set NAME, and run: {command('calibrate', run.argument, 'NAME', *options)}"
     )
 
 
