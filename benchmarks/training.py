@@ -101,8 +101,7 @@ def three_steps(mixes=("8,2,1", "20,5,1")):
 
 
 def embedding():
-    """This needs the run of default_closed."""
-    run, ours, theirs = RUNS / "default-closed", WORK / "ours.npz", WORK / "plain.npy"
+    run, ours, theirs = "builtin", WORK / "ours.npz", WORK / "plain.npy"
     adpr_model.save(periroi.load_model(run), model := WORK / "model.safetensors")
     for name in "london", "lfw":
         manifest = cropped(SHARED, name).manifest
