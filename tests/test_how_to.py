@@ -1,6 +1,5 @@
 """Follows the how-to pages' commands as they stand."""
 
-import json
 import re
 import shlex
 from pathlib import Path
@@ -25,18 +24,6 @@ def follow(page):
             assert result.exit_code == 0, result.output
             printed += result.stdout
     return printed
-
-
-def test_a_papers_whole_design(trees):
-    Path("UBIPr").symlink_to(trees / "ubipr")
-    assert "significant" in follow("a-papers-experiment")
-    stored = json.loads(Path("paper/metrics.json").read_text())
-    assert [*stored["runs"]] == ["resnet", "mobilenet", "fusion"]
-    assert all(run["leak_checked"] for run in stored["runs"].values()) and stored["auc"] > 0.75
-    assert len(stored["differences"]) == 3
-    assert {*stored["matrix"]["cells"]["fusion"]["4"]} == {"5", "6", "7", "8"}
-    page = (DOCS / "a-papers-experiment.md").read_text("utf-8")
-    assert all(Path("paper", name).is_file() for name in re.findall(r"`([\w/-]+\.(?:tex|pdf|json|html))`", page))
 
 
 def test_your_own_method():

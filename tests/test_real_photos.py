@@ -1,11 +1,15 @@
 """Accuracy against annotated landmarks, on people whom the locator never saw."""
 
+import json
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scenes
 from helpers import corners, rows, splits, values
+from test_how_to import DOCS, follow
 
 import periroi
 
@@ -106,3 +110,15 @@ def test_ubipr_and_ubiris_from_photos_to_protocols(trees):
     assert len(values(first)) == 14
     assert all(values(first).isdisjoint(values(part)) for part in then.values())
     assert periroi.check().ok
+
+
+def test_a_papers_whole_design(trees):
+    Path("UBIPr").symlink_to(trees / "ubipr")
+    assert "significant" in follow("a-papers-experiment")
+    stored = json.loads(Path("paper/metrics.json").read_text())
+    assert [*stored["runs"]] == ["resnet", "mobilenet", "fusion"]
+    assert all(run["leak_checked"] for run in stored["runs"].values()) and stored["auc"] > 0.75
+    assert len(stored["differences"]) == 3
+    assert {*stored["matrix"]["cells"]["fusion"]["4"]} == {"5", "6", "7", "8"}
+    page = (DOCS / "a-papers-experiment.md").read_text("utf-8")
+    assert all(Path("paper", name).is_file() for name in re.findall(r"`([\w/-]+\.(?:tex|pdf|json|html))`", page))
