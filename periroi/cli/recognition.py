@@ -43,7 +43,7 @@ def embed(run: str, name: str, as_json: bool, **options: Any) -> None:
         summary = periroi.embed(run, name, **options)
     lines = (
         f"Embedded {count(summary.eyes, 'eye')} in {summary.dimensions:,} dimensions, in {summary.seconds:.1f} s.",
-        f"Wrote {summary.file}, with the arrays path, subject, side and embedding. Read it with numpy.load.",
+        f"Wrote {summary.file}, with the arrays embedding, path and the labels. Read it with numpy.load.",
     )
     report(summary, as_json, iter(lines))
 
