@@ -19,6 +19,11 @@ def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def count_with_some(names: Sequence[str], noun: str) -> str:
+    """Return "5 people (ann, bob, eve and 2 more)", or "" for none."""
+    return f"{count(len(names), noun)} ({some(names, 3)})" if names else ""
+
+
 def file_name(*parts: str) -> str:
     """Join users' texts into a name that is safe for a file. Different texts stay different."""
     safe = (re.sub(r"[^\w.-]|^\.", lambda mark: f"+{ord(mark[0]):x}", part) for part in parts)

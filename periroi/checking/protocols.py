@@ -9,6 +9,7 @@ from periroi.checking.findings import Finding, found, unless_unreadable
 from periroi.checking.manifests import check_files, check_labels
 from periroi.data.folder import MANIFEST
 from periroi.data.identity import PERSON, people, same_people
+from periroi.data.manifest import joined
 from periroi.protocols import folder as on_disk
 from periroi.protocols.folder import ProtocolRecord
 from periroi.protocols.settings import FITTED_ON
@@ -25,7 +26,7 @@ def check_protocol(folder: Path, others: list[Path], world_name: str | None) -> 
     for repeat, splits in on_disk.read_repeats(folder):
         for split, rows in splits.items():
             yield from check_files(rows, repeat / f"{split}.csv")
-        together = pl.concat(splits.values(), how="diagonal").fill_null("")
+        together = joined(splits.values())
         yield from check_labels(together, repeat)
         for fault in (*world.leaks(splits), *world.gaps(splits)):
             yield from found("error", fault.kind, repeat, fault.message, fault.cases)

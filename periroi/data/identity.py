@@ -14,8 +14,19 @@ from periroi.data.values import PERSONAL
 
 PERSON = ("population", "subject")
 IDENTITY = (*PERSON, "source_hash", FINGERPRINT)
-# A name as it may come back from a spreadsheet or a typist: in any letter case, and without leading zeros.
-_LOOSE_SUBJECT = pl.col("subject").str.normalize("NFC").str.to_lowercase().str.replace(r"^0+(.)", "$1")
+
+
+def loose(names: pl.Expr) -> pl.Expr:
+    """A name as it may come back from a spreadsheet or a typist: in any letter case, and without leading zeros."""
+    return names.str.normalize("NFC").str.to_lowercase().str.replace(r"^0+(.)", "$1")
+
+
+def file_stem(paths: pl.Expr) -> pl.Expr:
+    """A file's name in lower case, without its folders or its ending."""
+    return paths.str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "")
+
+
+_LOOSE_SUBJECT = loose(pl.col("subject"))
 LOOSE_NAME = pl.col("population").str.to_lowercase(), _LOOSE_SUBJECT
 
 
@@ -79,7 +90,7 @@ def namesakes(rows: pl.DataFrame, other: pl.DataFrame, of_photos: bool) -> pl.Da
 
     Namesakes `of_photos` share the file's name too.
     """
-    stem = pl.col("photo").str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "") if of_photos else pl.lit("")
+    stem = file_stem(pl.col("photo")) if of_photos else pl.lit("")
     strangers = other.join(rows.select("population").unique(), "population", "anti")
     theirs = strangers.select(theirs="population", name=_LOOSE_SUBJECT, stem=stem).unique()
     return rows.select(*PERSON, "photo", name=_LOOSE_SUBJECT, stem=stem).join(theirs, ["name", "stem"])

@@ -75,6 +75,11 @@ def from_zero(column: pl.Series) -> np.ndarray:
     return np.asarray(column.rank("dense").to_numpy() - 1, np.int32)
 
 
+def pair_keys(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Return one number for each pair of numbers, which is the same either way round."""
+    return np.asarray(np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other))
+
+
 def random_keys(count: int, *seeds: int) -> np.ndarray:
     """Return random numbers in [0, 1) to sort by. NumPy keeps this raw stream the same in all its versions."""
     return np.asarray((np.random.PCG64(seeds).random_raw(count) >> 11) / 2**53)

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -50,6 +51,11 @@ def check_column(rows: pl.DataFrame, column: str, asker: str) -> None:
     if column not in rows.columns:
         columns = rows.drop(ROW, *ADDED, strict=False).columns
         raise PeriroiError(f"{asker} names no column. There are: {', '.join(columns)}.")
+
+
+def joined(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Stack tables. A column that one lacks is empty there."""
+    return pl.concat(tables, how="diagonal").fill_null("")
 
 
 def with_empty(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:

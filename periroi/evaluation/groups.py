@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from periroi.data.groups import group_labels, values_in_order, varies_within_people
-from periroi.data.manifest import check_column
+from periroi.data.manifest import check_column, joined
 from periroi.errors import PeriroiError
 from periroi.io.tables import as_numbers, column_name
 from periroi.protocols.trials import Trials
@@ -25,7 +25,7 @@ class Grouping:
     """
 
     def __init__(self, tests: Sequence[tuple[pl.DataFrame, Trials]], by: Sequence[str] | None) -> None:
-        everything = pl.concat([rows for rows, _ in tests], how="diagonal").fill_null("")
+        everything = joined(rows for rows, _ in tests)
         labels = pl.DataFrame() if by is None else group_labels(everything, by)
         self.of_people = {cells.name for cells in labels if not varies_within_people(cells, everything)}
         values = {cells.name: values_in_order(cells) for cells in labels}

@@ -9,6 +9,7 @@ import polars as pl
 
 from periroi.data.identity import PERSON, class_names, people
 from periroi.data.keys import from_zero, keys_of
+from periroi.data.manifest import joined
 from periroi.errors import PeriroiError
 from periroi.protocols.closed_split import split_photographs
 from periroi.protocols.pairs import PairCounts
@@ -66,7 +67,7 @@ class ClosedWorld(World):
     def trials(self, splits: Splits, split: str, seed: int) -> tuple[pl.DataFrame, Trials]:
         if "train" not in splits:
             raise PeriroiError("This closed world has no train.csv, which holds its classes. Add one.")
-        rows = pl.concat([splits["train"], splits[split]], how="diagonal").fill_null("")
+        rows = joined([splits["train"], splits[split]])
         return rows, closed_trials(rows, splits["train"].height, self.classes)
 
     def leaks(self, splits: Splits) -> Iterator[Fault]:

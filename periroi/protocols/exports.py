@@ -7,6 +7,7 @@ import polars as pl
 
 from periroi.data.identity import people
 from periroi.data.keys import keys_of
+from periroi.data.manifest import joined
 from periroi.errors import PeriroiError
 from periroi.io.files import replacing
 from periroi.io.tables import write_table
@@ -58,7 +59,7 @@ class Exports(NamedTuple):
             world=protocol.world,
             draws=draws,
             excluded=len(record.excluded) if record else 0,
-            remaining=people(_joined(protocol.repeats[0])).height,
+            remaining=people(joined(protocol.repeats[0].values())).height,
             left_out=record.left_out if record else {},
             unknown_ids=[],
         )
@@ -81,10 +82,6 @@ def _settings_of_users(protocol: Protocol) -> ProtocolSettings:
 
 
 def _as_draw(protocol: Protocol, splits: Splits, settings: ProtocolSettings) -> Draw:
-    rows = _joined(splits)
+    rows = joined(splits.values())
     names = pl.concat([pl.repeat(split, own.height, eager=True) for split, own in splits.items()])
     return protocol.world.draw(rows, keys_by_split(keys_of(rows), names), settings)
-
-
-def _joined(splits: Splits) -> pl.DataFrame:
-    return pl.concat(splits.values(), how="diagonal").fill_null("")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from periroi.data.keys import pair_keys
 from periroi.errors import PeriroiError
 from periroi.io.files import replacing
 from periroi.io.tables import as_written
@@ -22,8 +23,8 @@ def is_pair_listing(path: Path) -> bool:
         return file.readline().rstrip() == _HEADER
 
 
-def list_pairs(protocol: Protocol, path: Path) -> int:
-    """Write every pair that val and test compare, and return their number. A template's samples are listed singly."""
+def list_pairs(protocol: Protocol, path: Path) -> None:
+    """Write every pair that val and test compare. A template's samples are listed singly."""
     written = 0
     with replacing(path) as partial, partial.open("wb") as file:
         file.write(_HEADER + b"\n")
@@ -42,7 +43,6 @@ def list_pairs(protocol: Protocol, path: Path) -> int:
                     ends = {"probe": paths.gather(probes), "reference": paths.gather(references)}
                     table = pl.DataFrame({"repeat": repeat, "split": split, **ends, "genuine": int(genuine)})
                     table.write_csv(file, include_header=False)
-    return written
 
 
 def _all_pairs(trials: Trials, cells: list[Trials]) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
@@ -53,11 +53,7 @@ def _all_pairs(trials: Trials, cells: list[Trials]) -> Iterator[tuple[np.ndarray
         samples, sizes = templates.samples_of(pairs.references) if templates else (pairs.references, 1)
         yield pairs.probes.repeat(sizes), samples, pairs.genuine
         if cells and pairs.genuine:
-            listed.append(_unordered(pairs.probes, pairs.references))
+            listed.append(pair_keys(pairs.probes, pairs.references))
     for pairs in (pairs for cell in cells for pairs in cell.unscored() if pairs.genuine):
-        is_new = ~np.isin(_unordered(pairs.probes, pairs.references), np.concatenate(listed))
+        is_new = ~np.isin(pair_keys(pairs.probes, pairs.references), np.concatenate(listed))
         yield pairs.probes[is_new], pairs.references[is_new], True
-
-
-def _unordered(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.asarray(np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other))

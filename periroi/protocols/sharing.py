@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from periroi.data.identity import LOOSE_NAME
-from periroi.data.manifest import with_empty
+from periroi.data.identity import file_stem, loose
+from periroi.data.manifest import filled, with_empty
 from periroi.errors import PeriroiError
 from periroi.io.files import digest
 from periroi.io.headers import known
@@ -24,10 +24,10 @@ _LABELS = ("subject", "photo", "session")  # With the conditions' columns, these
 _NEEDED = (_ABOUT, "repeat", "split", *_EYE, *_LABELS)
 _FORMAT_VERSION = 1
 
-_FILE_NAME = pl.col("source").str.to_lowercase().str.replace_all(r"^.*/|\.[^./]*$", "")
+_FILE_NAME = file_stem(pl.col("source"))
 # Eyes are paired by the first of these that they share.
 _BY_BYTES = [pl.col("source_hash"), _FILE_NAME], [pl.col("source_hash")]
-_BY_NAME = [LOOSE_NAME[1], _FILE_NAME]
+_BY_NAME = [loose(pl.col("subject")), _FILE_NAME]
 
 
 class _About(msgspec.Struct, frozen=True):
@@ -171,8 +171,7 @@ def _matches(theirs: pl.DataFrame, ours: pl.DataFrame) -> Iterator[pl.DataFrame]
 
 def _with_eye_columns(rows: pl.DataFrame) -> pl.DataFrame:
     """Crops that periroi did not cut have no source, and go by their own path."""
-    source = pl.when(pl.col("source") == "").then("path").otherwise("source")
-    return with_empty(rows, "face").with_columns(source=source)
+    return with_empty(rows, "face").with_columns(filled("source", pl.col("path")))
 
 
 def _labels(settings: ProtocolSettings) -> list[str]:
@@ -180,13 +179,8 @@ def _labels(settings: ProtocolSettings) -> list[str]:
     return [*dict.fromkeys(filter(None, (*_LABELS, *conditions, settings.matrix)))]
 
 
-def _differs(ours: pl.Series, theirs: pl.Series) -> pl.Series:
-    """Another letter case, or other leading zeros, do not count."""
-
-    def loose(cells: pl.Series) -> pl.Series:
-        return cells.str.normalize("NFC").str.to_lowercase().str.replace(r"^0+(.)", "$1")
-
-    return (loose(ours) != loose(theirs)).fill_null(False)
+def _differs(ours: pl.Series, theirs: pl.Series) -> pl.Expr:
+    return (loose(pl.lit(ours)) != loose(pl.lit(theirs))).fill_null(False)
 
 
 def _counts_hash(draws: Sequence[Draw]) -> str:

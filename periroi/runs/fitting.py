@@ -17,6 +17,7 @@ from periroi.data.columns import CROP_HASH
 from periroi.data.crops import Crops
 from periroi.data.dataset import LargelyPadding
 from periroi.data.identity import IDENTITY, people
+from periroi.data.manifest import joined
 from periroi.errors import PeriroiError
 from periroi.io.files import digest, relative
 from periroi.io.outputs import Existing, claim, locked
@@ -41,7 +42,7 @@ from periroi.runs.calibration_files import (
 from periroi.runs.cues import read_cues
 from periroi.runs.folder import UNFINISHED, Fit, RunPlan, RunRecord, existing_runs, save_run, unfinished
 from periroi.runs.run import Run, crop_size, load_run
-from periroi.runs.sources import Sources, joined, without_lone_photos
+from periroi.runs.sources import Sources, without_lone_photos
 from periroi.scoring.assessment import assess
 from periroi.wording import command
 

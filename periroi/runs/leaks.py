@@ -7,7 +7,7 @@ from periroi.data.identity import namesakes, same_people, same_photographs
 from periroi.data.manifest import with_empty
 from periroi.errors import PeriroiError
 from periroi.protocols.loading import Protocol
-from periroi.wording import count, quote, some
+from periroi.wording import count_with_some, quote
 
 
 def shared_with(seen: pl.DataFrame, protocol: Protocol, split: pl.DataFrame) -> str:
@@ -17,7 +17,7 @@ def shared_with(seen: pl.DataFrame, protocol: Protocol, split: pl.DataFrame) -> 
     if protocol.world.tests_strangers:
         known = seen.with_columns(population=pl.lit("")) if protocol.population_is_guessed else seen
         persons = same_people(split, known)["subject"].to_list()
-    return _listed(persons, "person") or _listed(same_photographs(split, seen), "photo")
+    return count_with_some(persons, "person") or count_with_some(same_photographs(split, seen), "photo")
 
 
 def refuse_namesakes(seen: pl.DataFrame, protocol: Protocol, test: pl.DataFrame, seen_as: str) -> None:
@@ -30,7 +30,7 @@ def refuse_namesakes(seen: pl.DataFrame, protocol: Protocol, test: pl.DataFrame,
     suspects = namesakes(test.filter(pl.col(ORIGIN).is_in(unstated)), seen, of_photos)
     if suspects.height:
         column, noun = ("photo", "photo") if of_photos else ("subject", "id")
-        names = _listed(suspects[column].unique().sort().to_list(), noun)
+        names = count_with_some(suspects[column].unique().sort().to_list(), noun)
         theirs, ours = suspects.select("theirs", "population").min().row(0)
         raise PeriroiError(
             f"The test of {protocol.folder} holds {names} of the same name as {seen_as}. "
@@ -44,7 +44,3 @@ def _with_new_fingerprints(seen: pl.DataFrame, protocol: Protocol) -> pl.DataFra
     own = pl.concat([rows["source_hash"] for rows in protocol.repeats[0].values()])
     is_new = ~pl.col("source_hash").is_in(own.implode())
     return with_empty(seen, FINGERPRINT).with_columns(pl.when(is_new).then(FINGERPRINT).otherwise(pl.lit("")))
-
-
-def _listed(names: list[str], noun: str) -> str:
-    return f"{count(len(names), noun)} ({some(names, 3)})" if names else ""

@@ -1,6 +1,6 @@
 """All that a fit learns from: its own protocol, the train splits of others, and a run that it starts from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from periroi.data.columns import FILE
 from periroi.data.keys import keys_of
+from periroi.data.manifest import joined
 from periroi.errors import PeriroiError
 from periroi.matchers.interface import Matcher
 from periroi.protocols.loading import Protocol
@@ -108,11 +109,6 @@ def without_lone_photos(train: pl.DataFrame) -> pl.DataFrame:
     has_several = keys.select(pl.col("photograph").n_unique().over("person") > 1).to_series()
     is_enough = has_several.sum() >= _LEAST_SHARE * train.height and keys["person"].filter(has_several).n_unique() > 1
     return train.filter(has_several) if is_enough else train
-
-
-def joined(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Stack tables. A column that one lacks is empty there."""
-    return pl.concat(tables, how="diagonal").fill_null("")
 
 
 def _of(repeat: int, items: Sequence[Item]) -> Item:

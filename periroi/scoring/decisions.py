@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from periroi.data.keys import pair_keys
+
 ENOUGH_PEOPLE = 15  # The fewest who make a hundred pairs of people, and so can show a rate of 1%.
 
 # The rates that a tail keeps: seven for each power of ten.
@@ -83,8 +85,7 @@ def unstretched(values: np.ndarray, ceiling: float) -> np.ndarray:
 
 def _peaks(scores: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Return the highest score of each pair of people. The scores, given and returned, run from the highest down."""
-    pair_of_people = np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other)
-    _, firsts = np.unique(pair_of_people, return_index=True)
+    _, firsts = np.unique(pair_keys(one, other), return_index=True)
     return np.asarray(scores[np.sort(firsts)])
 
 

@@ -1,5 +1,6 @@
 """Anybody's embeddings, from an .npz file with the arrays `path` and `embedding`."""
 
+import functools
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +29,7 @@ class EmbeddingFile(Embedding):
     def __init__(self, source: str, trained_on: Sequence[str], manifests: Path) -> None:
         super().__init__(source, trained_on, manifests)
         self._names = CropNames()
-        self._last_read: _Contents | None = None
+        self._read = functools.lru_cache(maxsize=1)(_read)
 
     def check(self, turn: Turn) -> None:
         super().check(turn)
@@ -65,10 +66,7 @@ class EmbeddingFile(Embedding):
         return places
 
     def _contents(self, split: Split) -> _Contents:
-        file = self.file(split)
-        if self._last_read is None or self._last_read.file != file:
-            self._last_read = _read(file)
-        return self._last_read
+        return self._read(self.file(split))
 
 
 def _read(file: Path) -> _Contents:

@@ -1,5 +1,6 @@
 """Anybody's network, as a method: an ONNX file, a torch module or a function from crops to embeddings."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -35,7 +36,7 @@ class OnnxFile(Embedding):
     def __init__(self, source: str, trained_on: Sequence[str], manifests: Path, feed: Feed) -> None:
         super().__init__(source, trained_on, manifests)
         self._feed = feed
-        self._last_opened: OnnxNetwork | None = None
+        self._open = functools.lru_cache(maxsize=1)(OnnxNetwork)
 
     def check(self, turn: Turn) -> None:
         super().check(turn)
@@ -57,10 +58,7 @@ class OnnxFile(Embedding):
         return _stacked(outputs, batches, self.source)
 
     def _network(self, split: Split) -> OnnxNetwork:
-        file = self.file(split)
-        if self._last_opened is None or self._last_opened.file != file:
-            self._last_opened = OnnxNetwork(file, self._feed.pixels)
-        return self._last_opened
+        return self._open(self.file(split), self._feed.pixels)
 
 
 class Function(Embedding):
@@ -106,11 +104,8 @@ class Module(Function):
 
         like = next((weight for weight in self._module.parameters() if weight.is_floating_point()), torch.zeros(0))
         pixels = torch.from_numpy(scaled(crops, self._pixels)).permute(0, 3, 1, 2).contiguous().to(like)
-        sides = (
-            {"left": torch.tensor(left, device=like.device)}
-            if _takes_left(getattr(self._function, "forward", self._function))
-            else {}
-        )
+        forward = getattr(self._function, "forward", self._function)
+        sides = {"left": torch.tensor(left, device=like.device)} if _takes_left(forward) else {}
         modes = [(part, part.training) for part in self._module.modules()]
         try:
             with suppress(NotImplementedError):  # An exported program keeps the mode that it was exported in.

@@ -21,9 +21,8 @@ from periroi.runs.run import load_run
 
 Source = AnyPath | Callable[..., Any]
 Given = Source | Sequence[Source] | Mapping[str, Source]  # A mapping, like NAME=PATH, chooses names.
-ByMethod = (
-    str | Sequence[str] | Mapping[str, AnyPath | Sequence[AnyPath]]
-)  # VALUE for every outside method, or NAME=VALUE for one.
+# VALUE for every outside method, or NAME=VALUE for one.
+ByMethod = str | Sequence[str] | Mapping[str, AnyPath | Sequence[AnyPath]]
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".npy", ".safetensors", ".h5")

@@ -14,7 +14,7 @@ from periroi.errors import PeriroiError
 from periroi.evaluation.methods.method import Method, Prepared, Split, Turn
 from periroi.protocols.exclusions import read_exclusion
 from periroi.scoring.scorer import COSINE, cosine_scorer, template_means, unit
-from periroi.wording import count, some
+from periroi.wording import count, count_with_some
 
 
 def filled_in(text: str, split: Split) -> str:
@@ -65,7 +65,7 @@ class Outside(Method):
             else:
                 names, noun = same_photographs(rows, with_empty(trained, "photo")), "photo"
             if names:
-                return f"{count(len(names), noun)} ({some(names, 3)})"
+                return count_with_some(names, noun)
         return ""
 
     def _identities(self, text: str) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Anybody's scores, from a table with a row for each pair of crops."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -53,8 +54,8 @@ class ScoreFile(Outside):
     def __init__(self, source: str, trained_on: Sequence[str], manifests: Path) -> None:
         super().__init__(source, trained_on, manifests)
         self._names = CropNames()
-        self._last_read: tuple[Path, pl.DataFrame] | None = None
-        self._last_lookup: tuple[Split, _Lookup] | None = None
+        self._read = functools.lru_cache(maxsize=1)(_read)
+        self._lookup = functools.lru_cache(maxsize=1)(self._new_lookup)
 
     def check(self, turn: Turn) -> None:
         super().check(turn)
@@ -111,17 +112,13 @@ class ScoreFile(Outside):
                 "Name the column score if higher is more alike, and distance if lower is."
             )
 
-    def _lookup(self, split: Split) -> _Lookup:
-        if self._last_lookup is None or self._last_lookup[0] is not split:
-            self._last_lookup = split, _Lookup(self._pairs(split), split.data.rows.height)
-        return self._last_lookup[1]
+    def _new_lookup(self, split: Split) -> _Lookup:
+        return _Lookup(self._pairs(split), split.data.rows.height)
 
     def _pairs(self, split: Split) -> pl.DataFrame:
         """Return the rows and the score of the table's pairs that lie in a split."""
         file = self.file(split)
-        if self._last_read is None or self._last_read[0] != file:
-            self._last_read = file, _read(file)
-        table = self._last_read[1]
+        table = self._read(file)
         if "repeat" in table.columns and len(split.protocol.repeats) > 1:
             table = table.filter(as_numbers(table["repeat"]) == split.repeat + 1)
         ends = (self._names.rows_of(table[end], split, file).alias(end) for end in _ENDS)
