@@ -102,9 +102,12 @@ def test_threads_keep_to_a_cpu_quota(monkeypatch, membership, files, cores):
     monkeypatch.setattr("loky.cpu_count", lambda: 64)
     control_groups(monkeypatch, membership, files)
     assert usable_cores() == cores
-    with threadpoolctl.threadpool_limits(2, "blas"), limited_threads():
-        pools = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
-        assert max(pool["num_threads"] for pool in pools) == min(2, cores)
+    pools = threadpoolctl.ThreadpoolController().select(user_api="blas")
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = [pool["num_threads"] for pool in pools.info()]  # An old OpenCV's BLAS has one thread at most.
+        with limited_threads():
+            assert [pool["num_threads"] for pool in pools.info()] == [min(threads, cores) for threads in before]
+    assert max(before) == 2
 
 
 @on_linux

@@ -62,9 +62,6 @@ def test_lfw_gives_the_central_face(data):
 def against_truth(summary, truth_file):
     """Return each true eye's row, and the error of its corners in eye widths."""
     found, truth = {(row["source"], row["side"]): row for row in rows(summary.manifest)}, rows(truth_file)
-    total = len(truth)
-    truth = [row for row in truth if (row["source"], row["side"]) in found]
-    assert len(truth) >= 0.995 * total  # OpenCV's versions differ on an eye at the edge of rejection.
     table = [found[row["source"], row["side"]] for row in truth]
     assert [row["subject"] for row in table] == [row["person"] for row in truth]
     expected = corners(truth)

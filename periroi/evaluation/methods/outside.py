@@ -43,7 +43,7 @@ class Outside(Method):
     def check(self, turn: Turn) -> None:
         if found := self._leaked(turn.test):
             raise PeriroiError(
-                f"{str(turn.test).capitalize()} holds {found} that {self.source} was trained on. "
+                f"{self.source} was trained on part of {turn.test}, which holds {found} that it has seen. "
                 "Make that protocol again with --exclude, naming the same people."
             )
 
