@@ -37,6 +37,7 @@ def invented(count):
         real.select("gender", "ethnicity")[row // 20 % real.height],
         source=source,
         photo=source,
+        fingerprint=pl.lit(""),  # Repeated, they would make everybody one person. copies.py times their search.
         subject="person_" + person,
         source_hash=photo.hash().cast(pl.String).str.pad_start(64, "f"),
         path="crops/" + source + "-0123456789-" + pl.col("side") + ".png",
