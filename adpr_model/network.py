@@ -111,9 +111,7 @@ class ADPR(nn.Module):
         self.pr_activation = activation()
         self.jpr = dense(1024 + 256, 512) if fusion else nn.Identity()
         self.jpr_softmax = softmax(512) if fusion else nn.Identity()
-        length = 512 if fusion else 1024
-        self.whitening = Whitening(length) if whiten and not back_end else nn.Identity()
-        self.back_end = BackEnd(length, self.backbone.earlier_width, classes) if whiten and back_end else None
+        self.whitening, self.back_end = self._new_ending()
 
     def forward(self, pixels: Tensor) -> Output:
         """Take RGB pixels of 0 to 255, as floats of shape (batch, 3, height, width)."""
@@ -133,6 +131,24 @@ class ADPR(nn.Module):
         embedding = self.jpr(torch.cat([self.pr_activation(pr), soft], 1)) if self.fusion else pr
         logits = self.jpr_softmax(embedding) if self.fusion else pr_logits
         return Output(self.whitening(embedding), logits, pr, pr_logits, attributes)
+
+    def drop_fusion(self) -> None:
+        """Become the model with `fusion=False`. The whitening or the back end must then be fitted."""
+        device = next(self.parameters()).device
+        self.fusion = False
+        self.config["fusion"] = False
+        self.jpr = nn.Identity()
+        self.jpr_softmax = nn.Identity()
+        self.whitening, self.back_end = self._new_ending()
+        self.to(device)
+
+    def _new_ending(self) -> tuple[nn.Module, BackEnd | None]:
+        length = 512 if self.fusion else 1024
+        if not self.config["whiten"]:
+            return nn.Identity(), None
+        if not self.config["back_end"]:
+            return Whitening(length), None
+        return nn.Identity(), BackEnd(length, self.backbone.earlier_width, self.config["classes"])
 
     def prepare(self, crops: Tensor, left: Tensor) -> Tensor:
         """Turn uint8 crops of (batch, height, width, 3) into `forward`'s pixels. `left` marks the left eyes."""

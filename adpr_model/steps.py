@@ -1,12 +1,13 @@
 """A recipe as a list of steps: which blocks each one trains, and on which loss (the paper's sections 4 and 5.1)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from torch import Tensor
 
 from adpr_model.losses import attribute_loss, contrastive_loss, identity_loss
 from adpr_model.network import ADPR, Output
+from adpr_model.progress import Epoch
 from adpr_model.recipes import Recipe
 
 PR, SOFT, FUSION, JOINT, SIAMESE = "PR block", "soft biometrics", "fusion layers", "end to end", "Siamese"
@@ -17,7 +18,7 @@ _SOFT_BLOCK = ("soft", "soft_heads")
 class Step(NamedTuple):
     """Steps of one `kind` are rivals: each starts from the same weights, and the best on val goes on.
 
-    A step that `follows` others improves the same output, and is undone unless it does.
+    A step that `follows` others changes what they have learnt, and is undone unless it beats them on val.
     """
 
     kind: str
@@ -48,14 +49,20 @@ def steps_of(model: ADPR, recipe: Recipe) -> list[Step]:
             steps.append(soft)
         if model.fusion:  # Random fusion layers would send noise back through all that the steps before have learnt.
             steps.append(Step(FUSION, ("pr_activation", "jpr", softmax), first, recipe.per_class))
-    frozen = FUSION if model.fusion else PR
     epochs = third if recipe.stepwise else first
-    steps.append(Step(JOINT, (*body, softmax), epochs, recipe.per_class, follows=(frozen,)))
+    steps.append(Step(JOINT, (*body, softmax), epochs, recipe.per_class, follows=(PR, FUSION)))
     for margin in recipe.siamese_margins:
-        steps.append(Step(SIAMESE, body, fourth, recipe.per_class or 4, margin, follows=(frozen, JOINT)))
+        steps.append(Step(SIAMESE, body, fourth, recipe.per_class or 4, margin, follows=(PR, FUSION, JOINT)))
     if model.attributes and not model.fusion:  # They come last, so that they cannot shape the features.
         steps.append(soft)
     return steps
+
+
+def pr_block_is_best(history: Sequence[Epoch]) -> bool:
+    """Whether no later step did as well on val as the PR block, which is then as its own step left it."""
+    judged = [epoch for epoch in history if epoch.val is not None and epoch.kind != SOFT]
+    best = min(reversed(judged), key=lambda epoch: epoch.val or 0, default=None)  # Of equals, the latest.
+    return best is not None and best.kind == PR
 
 
 def loss_of(

@@ -23,7 +23,7 @@ from adpr_model.network import ADPR
 from adpr_model.optimizing import Average, optimizer_for, set_learning_rate
 from adpr_model.progress import Epoch, Status
 from adpr_model.recipes import Recipe
-from adpr_model.steps import Step, loss_of, steps_of
+from adpr_model.steps import Step, loss_of, pr_block_is_best, steps_of
 from adpr_model.validation import Validation
 from adpr_model.whitening import Whitening
 
@@ -47,6 +47,7 @@ def train(
     """Train a model in place, on its device, and return the history.
 
     Each step ends on its best epoch on val. If the model was better before the step, the step is undone.
+    If the fusion layers never match the PR block on val, they are dropped.
     In a process group, the processes share each batch.
 
     Args:
@@ -127,10 +128,12 @@ class _Trainer:
             self.model.load_state_dict(self._kept["start" if has_rival else "best"])
             if not has_rival:
                 self._kept = {}
-            if not later and self.model.config["whiten"]:
-                self._whiten()
             self._at = _Position(self._at.step + 1, history=self._at.history)
             self._save({})
+        if self.model.fusion and pr_block_is_best(self._at.history):
+            self.model.drop_fusion()
+        if self.model.config["whiten"]:
+            self._whiten()
         self.model.requires_grad_().eval().zero_grad()
         return self._at.history
 

@@ -211,6 +211,30 @@ def test_steps_that_make_val_worse_are_undone():
     assert not same(model.state_dict(), states["end to end"])
 
 
+@pytest.mark.parametrize("whiten", [False, True])
+def test_fusion_layers_that_never_match_the_pr_block_are_dropped(whiten, tmp_path):
+    recipe = PAPER.changed(whiten=whiten, back_end=whiten)
+    model = built(recipe)
+    errors = iter([0.1, 0.4, 0.2, 0.15])
+    states = {}
+
+    def keep(status):
+        states[status.task] = checkpoints.copy_of(model)
+
+    options = {"validation": Validation(samples(1), lambda *_: next(errors)), "checkpoint": tmp_path / "state"}
+    adpr_model.train(model, samples(), recipe, progress=keep, **options)
+    adpr_model.save(model, "model.safetensors")
+    loaded = adpr_model.load("model.safetensors")
+    kept = {name: weight for name, weight in loaded.state_dict().items() if not name.startswith("back_end")}
+    assert same(kept, states["soft biometrics"])
+    output = loaded(torch.rand(2, 3, 32, 32))
+    assert output.embedding.shape == (2, 1024)
+    assert torch.equal(output.logits, output.pr_logits) != whiten
+
+    adpr_model.train(resumed := built(recipe), samples(), recipe, **options)
+    assert same(resumed.state_dict(), model.state_dict())
+
+
 @pytest.mark.parametrize(
     ("recipe", "stops"), [(DEFAULT.changed(epochs=2), [3]), (PAPER.changed(siamese_margins=[1, 2]), [1, 2, 6])]
 )

@@ -279,6 +279,15 @@ def test_ablate_reports_every_variant(project):
         periroi.ablate("a", attributes="ethnicity")
 
 
+def test_dropped_fusion_is_reported_and_gives_an_ablation_no_verdict(project, monkeypatch):
+    monkeypatch.setattr(adpr_model.training, "pr_block_is_best", lambda history: True)
+    periroi.protocol("a", split="25/0/25", out="small")
+    summary = periroi.ablate("a/small", seeds=1, config=TINY, epochs=1, workers=1)
+    assert "cannot show whether fusion helps: 2 JPR runs ended as the PR block" in summary.verdict
+    report = periroi.evaluate("runs/ablation/seed-0/2-jprgender", workers=1)
+    assert "the network is that block alone" in Page(report.page).text
+
+
 def test_torchrun_has_one_writer(project):
     printed = torchrun(
         "-m", "periroi", "train", "a", "--out", "runs/two", "--config", write("tiny.toml", TOML), "--json"

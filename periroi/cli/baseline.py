@@ -46,6 +46,7 @@ def baseline(protocol: str, as_json: bool, **options: Any) -> None:
 def run_lines(summary: "periroi.RunSummary") -> Iterator[str]:
     repeats = f", in the first of {summary.repeats} repeats" if summary.repeats > 1 else ""
     yield f"Train has {count(summary.eyes, 'eye')} of {count(summary.people, 'person')}{repeats}."
+    yield from summary.notes
     eers = ", ".join(f"{name} {eer:.1%}" for name, eer in summary.val_eer.items())
     yield f"EER on val, one eye: {eers}" if eers else "There is no val split, so the run has no thresholds."
     if not summary.calibrated:

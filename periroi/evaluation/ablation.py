@@ -27,6 +27,7 @@ from periroi.protocols.loading import Protocol, load_protocol
 from periroi.reports.pages import write_page
 from periroi.runs.run import load_run
 from periroi.runs.training import train
+from periroi.wording import count
 
 RESULTS, PAGE = "ablation.json", "ablation.html"
 MAX_SEEDS = 100
@@ -133,18 +134,20 @@ def ablate(
         claim_file(out / RESULTS, lambda: AblationRecord.is_at(out / RESULTS), force)
 
         tests: list[list[Evaluation]] = [[] for _ in designs]
+        unfused = 0
         for own_seed in all_seeds:
             for number, design in enumerate(designs):
                 slug = "".join(filter(str.isalnum, design.name.lower()))[:40]
                 folder = out / f"seed-{own_seed}" / f"{number}-{slug}"
                 own_settings = settings | {"fusion": design.fusion, "attributes": design.attributes, "seed": own_seed}
                 titled = _titled(progress, f"{design.name}, seed {own_seed}") if progress else None
-                train(protocol, out=folder, config=own_settings, progress=titled, **options)
+                if train(protocol, out=folder, config=own_settings, progress=titled, **options).notes:
+                    unfused += 1
                 method = RunMethod(load_run(folder, device))
                 tests[number].append(Tester({design.name: method}, loaded).evaluate(workers))
 
         variants = [_variant(design, own, tests[0]) for design, own in zip(designs, tests, strict=True)]
-        verdict = _verdict(variants[-1])
+        verdict = _no_verdict(unfused) if unfused else _verdict(variants[-1])
         versions = versions_of("numpy", "onnxruntime", "scipy", "timm", "torch")
         AblationRecord(seeds=all_seeds, variants=variants, verdict=verdict, versions=versions).write(out / RESULTS)
         seconds = round(time.monotonic() - started, 2)
@@ -191,6 +194,13 @@ def _variant(design: _Design, tests: list[Evaluation], pr_tests: list[Evaluation
     accuracies = {label: mean_and_deviation([figures[label] for figures in by_seed])[0] for label in by_seed[0]}
     fused = design.attributes if design.fusion else []
     return Variant(design.name, fused, mean, deviation, eers, change, interval, accuracies)
+
+
+def _no_verdict(unfused: int) -> str:
+    return (
+        f"This cannot show whether fusion helps: {count(unfused, 'JPR run')} ended as the PR block alone, "
+        "which did better on val. Train for more epochs."
+    )
 
 
 def _verdict(whole: Variant) -> str:

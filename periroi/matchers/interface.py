@@ -122,6 +122,10 @@ class Matcher(ABC):
     def history(self) -> list[Epoch]:
         return []
 
+    def notes(self) -> list[str]:
+        """Return sentences on what its fit did that its settings do not tell."""
+        return []
+
     def to_onnx(self) -> "onnx.ModelProto":
         raise PeriroiError(_NO_NETWORK)
 

@@ -41,7 +41,7 @@ from periroi.runs.calibration_files import (
 )
 from periroi.runs.cues import read_cues
 from periroi.runs.folder import UNFINISHED, Fit, RunPlan, RunRecord, existing_runs, save_run, unfinished
-from periroi.runs.run import Run, crop_size, load_run
+from periroi.runs.run import Run, crop_size, load_run, notes_of
 from periroi.runs.sources import Sources, without_lone_photos
 from periroi.scoring.assessment import assess
 from periroi.wording import command
@@ -55,7 +55,7 @@ class RunSummary:
 
     `val_eer` is by score, for one eye. A run that was `up_to_date` was left as it was.
     It is `calibrated` if some calibration shows the default false match rate. Of train's `people`,
-    this fit `left_out` some for having only one photograph.
+    this fit `left_out` some for having only one photograph. `notes` tell where the fit departed from its settings.
     """
 
     run: Path
@@ -69,6 +69,7 @@ class RunSummary:
     up_to_date: bool
     seconds: float
     left_out: int = 0
+    notes: list[str] = dataclasses.field(default_factory=list)
 
 
 class _Validation(NamedTuple):
@@ -199,7 +200,7 @@ class Fitting:
         for existing in existing_runs(self.out):
             if not claim(self.out, existing, self._chosen(plan, existing), plan.data, force=force):
                 run = load_run(self.out)
-                return self._summary(run.fits[0].matcher, run.record, up_to_date=True)
+                return self._summary([fit.matcher for fit in run.fits], run.record, up_to_date=True)
             force = True  # To carry an unfinished run on is to replace the finished one below it.
         stack.enter_context(unfinished(self.out, plan))
         return None
@@ -240,7 +241,7 @@ class Fitting:
                     run=record.fingerprint, calibration=found.calibration, versions=plan.versions
                 )
                 stored.save(calibration_file(self.out, repeat, VAL))
-        return self._summary(matchers[0], record, up_to_date=False)
+        return self._summary(matchers, record, up_to_date=False)
 
     def _validate(self, plan: RunPlan, matcher: Matcher, splits: Splits) -> _Validation:
         if "val" not in splits:
@@ -268,7 +269,7 @@ class Fitting:
         except LargelyPadding as padding:
             raise PeriroiError(f"{padding} Pass a smaller --extent.") from None
 
-    def _summary(self, matcher: Matcher, record: RunRecord, up_to_date: bool) -> RunSummary:
+    def _summary(self, matchers: list[Matcher], record: RunRecord, up_to_date: bool) -> RunSummary:
         train = self._sources.train(0)
         calibrations = calibrations_in_force(calibration_folder(self.out, 1), record.fingerprint)
         return RunSummary(
@@ -277,10 +278,11 @@ class Fitting:
             repeats=len(self.protocol.repeats),
             people=people(train).height,
             eyes=train.height,
-            attributes=matcher.attributes(),
+            attributes=matchers[0].attributes(),
             val_eer=record.val_eer,
             calibrated=any(calibration.shows(FMR) for calibration in calibrations.values()),
             up_to_date=up_to_date,
             seconds=0,
             left_out=0 if up_to_date else people(train).height - people(self._learnt_from(0)).height,
+            notes=notes_of(matchers),
         )

@@ -1,6 +1,7 @@
 """A run, loaded for use."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from periroi.data.identity import namesakes, same_people, same_photographs
 from periroi.errors import PeriroiError
 from periroi.io.files import AnyPath, relative
 from periroi.io.tables import read_table
+from periroi.matchers.interface import Matcher
 from periroi.matchers.registry import KINDS
 from periroi.roi import Roi
 from periroi.runs.calibration import Calibration
@@ -37,6 +39,10 @@ class Run:
     @property
     def name(self) -> str:
         return self.folder.resolve().name
+
+    @property
+    def notes(self) -> list[str]:
+        return notes_of([fit.matcher for fit in self.fits])
 
     @property
     def is_builtin(self) -> bool:
@@ -122,6 +128,15 @@ class Run:
         options += ["--extent", roi.extent_text, "--out", f"{self.outputs()}-{roi.extent_text}"]
         protocol = "PROTOCOL" if self.is_builtin else relative(self.protocol, Path())
         return command(kind.command, protocol, *options)
+
+
+def notes_of(matchers: Sequence[Matcher]) -> list[str]:
+    """Return the notes of each repeat's matcher."""
+    return [
+        f"Repeat {repeat}: {note}" if len(matchers) > 1 else note
+        for repeat, matcher in enumerate(matchers, 1)
+        for note in matcher.notes()
+    ]
 
 
 def crop_size(roi: Roi | None) -> tuple[int, int]:

@@ -46,7 +46,9 @@ class RunMethod(Method):
 
     def about(self, test: Split) -> About:
         cut_again = test.data.needs_recut(self.run.roi)
-        notes = ["The eyes were cut again with its own region."] if cut_again else []
+        notes = self.run.notes
+        if cut_again:
+            notes.append("The eyes were cut again with its own region.")
         if self.run.roi is None or test.data.has_foreign_crops:
             notes.append(
                 "periroi did not cut all the crops that it was fitted and tested on, "

@@ -63,7 +63,8 @@ def fit(data: TrainingData, start: Start | None = None) -> tuple[Weights, About]
     model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     embedder = Embedder(model, classes=data.classes_are_known)
     history = [StoredEpoch(*epoch, val_is_eer=epoch.kind != SOFT) for epoch in epochs]
-    about = About(model.config, embedder.names, names.attributes, names.classes, history)
+    dropped_fusion = recipe.fusion and not model.fusion
+    about = About(model.config, embedder.names, names.attributes, names.classes, history, dropped_fusion)
     return _weights_with_graph(embedder, data.train.crops.size), about
 
 

@@ -86,6 +86,11 @@ class Adpr(Matcher):
             for epoch in self._about.history
         ]
 
+    def notes(self) -> list[str]:
+        if not self._about.dropped_fusion:
+            return []
+        return ["The fusion layers did worse on val than the PR block, so the network is that block alone."]
+
     def to_onnx(self) -> "onnx.ModelProto":
         import onnx
 

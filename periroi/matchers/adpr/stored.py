@@ -29,6 +29,7 @@ class About(msgspec.Struct, frozen=True):
     attributes: dict[str, list[str]]
     classes: list[str]
     history: list[StoredEpoch]
+    dropped_fusion: bool = False
 
 
 def packed(weights: Weights) -> Weights:
