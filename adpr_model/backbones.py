@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from adpr_model.errors import AdprError
 
 PRETRAINED, RANDOM = "pretrained", "random"
+_LONGEST_WAIT = 86_400  # Seconds.
 _MOST_CELLS = 7  # A finer grid of features is pooled, to keep the first dense layer small.
 
 
@@ -120,6 +121,7 @@ def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str,
         )
 
     _turn_off_telemetry()
+    _limit_the_wait()
     logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # It warns of the classifier that is left off.
     try:
         body = create()
@@ -140,3 +142,8 @@ def _turn_off_telemetry() -> None:
     """The hub's client has read the environment by now, but its download library has yet to."""
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+def _limit_the_wait() -> None:
+    """A huge HF_HUB_ETAG_TIMEOUT means "never give up", but past 24 days it overflows as the client connects."""
+    huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT = min(huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)

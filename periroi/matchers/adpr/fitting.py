@@ -60,12 +60,11 @@ def fit(data: TrainingData, start: Start | None = None) -> tuple[Weights, About]
         model, train, recipe, validation, seed=seed, checkpoint=checkpoint, progress=data.progress
     )
 
-    model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     embedder = Embedder(model, classes=data.classes_are_known)
     history = [StoredEpoch(*epoch, val_is_eer=epoch.kind != SOFT) for epoch in epochs]
     dropped_fusion = recipe.fusion and not model.fusion
     about = About(model.config, embedder.names, names.attributes, names.classes, history, dropped_fusion)
-    return _weights_with_graph(embedder, data.train.crops.size), about
+    return weights_with_graph(embedder, data.train.crops.size), about
 
 
 def _first_model(recipe: Recipe, names: _Names, start: Start | None) -> ADPR:
@@ -126,8 +125,9 @@ def _softmax_eer(labels: np.ndarray, log_softmax: np.ndarray | None) -> float:
     return tally.metrics().eer
 
 
-def _weights_with_graph(embedder: Embedder, crop_size: tuple[int, int]) -> Weights:
-    """Store each weight once: the graph refers to the state dict's by name."""
+def weights_with_graph(embedder: Embedder, crop_size: tuple[int, int]) -> Weights:
+    """Move a model to the CPU, and return its weights. Each is stored once, as the graph refers to them by name."""
+    embedder.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     weights = {name: tensor.contiguous().numpy() for name, tensor in embedder.model.state_dict().items()}
     model = adpr_model.to_onnx(embedder, crop_size)
     for tensor in model.graph.initializer:
