@@ -5,14 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from adpr_model.errors import AdprError
-
-Result = TypeVar("Result")
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -83,7 +81,7 @@ def ranks() -> tuple[int, int]:
     return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
 
 
-def on_first_rank(work: Callable[[], Result]) -> Result:
+def on_first_rank[Result](work: Callable[[], Result]) -> Result:
     """Do some work in the first process alone, and give every process its result or its error."""
     rank, count = ranks()
     if count == 1:

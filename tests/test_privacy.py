@@ -21,6 +21,8 @@ if __name__ == "__main__":
         periroi.crop("many", scheduler=cluster.scheduler_address)
 """
 DOWNLOAD = """
+import os
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "2000000000"  # More than a socket can wait.
 import timm, adpr_model
 try:
     adpr_model.ADPR(2, backbone="test_resnet")

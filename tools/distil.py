@@ -43,7 +43,7 @@ RECIPE = adpr_model.Recipe(
 
 
 class Lessons(NamedTuple):
-    """A batch of invented eyes at the student's size, with the teachers' joint embeddings and mean chances of gender."""
+    """A batch of invented eyes at the student's size, with the teachers' embeddings and chances of gender."""
 
     pixels: Tensor
     embeddings: Tensor

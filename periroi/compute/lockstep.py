@@ -5,16 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Network = Callable[[np.ndarray], np.ndarray]
 
 
-def map_in_lockstep(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_in_lockstep[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Work on all items at once. Each waits at a `batched` network until every other has reached one, or ended.
 
     The calls then run as one batch for each network and shape, so the batches do not depend on timing.

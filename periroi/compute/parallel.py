@@ -5,15 +5,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from periroi.compute.cores import usable_cores
 from periroi.compute.processes import Processes
 from periroi.errors import PeriroiError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Work = Callable[[Sequence[Item]], list[Result]]
+type Work[Item, Result] = Callable[[Sequence[Item]], list[Result]]
 
 CHUNK = 16
 FEW = 12  # Up to this many items take less time than starting a worker does.
@@ -33,13 +31,13 @@ class Pool(Protocol):
         """Return the future of `function(chunk)`."""
 
 
-def map_here(function: Work[Item, Result], items: Iterable[Item]) -> Generator[tuple[Item, Result]]:
+def map_here[Item, Result](function: Work[Item, Result], items: Iterable[Item]) -> Generator[tuple[Item, Result]]:
     """Yield each item with its result. `function` takes a few items at a time."""
     for chunk in _chunks(items):
         yield from zip(chunk, function(chunk), strict=True)
 
 
-def map_processes(
+def map_processes[Item, Result](
     function: Work[Item, Result], items: Iterable[Item], workers: int | None, crashed: Callable[[Item], Result]
 ) -> Generator[tuple[Item, Result]]:
     """Do as `map_pool` does, in a process for each core or for each chunk, whichever are fewer."""
@@ -50,7 +48,7 @@ def map_processes(
         yield from map_pool(function, itertools.chain(first, items), pool, crashed)
 
 
-def map_pool(
+def map_pool[Item, Result](
     function: Work[Item, Result], items: Iterable[Item], pool: Pool, crashed: Callable[[Item], Result]
 ) -> Generator[tuple[Item, Result]]:
     """Do as `map_here` does, in a pool. Work that a worker's death took is done again.
@@ -94,7 +92,9 @@ def map_pool(
             waiting[place] = later_chunk, pool.submit(function, later_chunk)
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None
+) -> Iterator[Result]:
     """Yield the results of NumPy work in order, from one thread a core. Each runs its matrix products alone."""
     import threadpoolctl
 
@@ -113,6 +113,6 @@ def check_workers(workers: int | None) -> None:
         raise PeriroiError(f"The number of workers must be 1 or more, not {workers}.")
 
 
-def _chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _chunks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
     rest = iter(items)
     return iter(lambda: [*itertools.islice(rest, CHUNK)], [])

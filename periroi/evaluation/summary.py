@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from periroi.evaluation.breakdowns import MatrixResult
 from periroi.evaluation.differences import Difference
 from periroi.evaluation.findings import Findings
 from periroi.evaluation.results import Line, MethodResult
 from periroi.evaluation.transfer import Transfer
-
-Picked = TypeVar("Picked")
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,7 @@ def result_of(findings: Findings) -> ProtocolResult:
     )
 
 
-def _by_view_and_score(method: MethodResult, pick: Callable[[Line], Picked]) -> dict[str, dict[str, Picked]]:
+def _by_view_and_score[Picked](method: MethodResult, pick: Callable[[Line], Picked]) -> dict[str, dict[str, Picked]]:
     picked: dict[str, dict[str, Picked]] = {}
     for line in method.lines:
         picked.setdefault(line.view, {})[line.score] = pick(line)

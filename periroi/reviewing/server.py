@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from flask import Blueprint, Flask, Response, request
@@ -24,7 +24,6 @@ from periroi.reviewing.session import Session
 from periroi.reviewing.state import DROPPED, Unknown
 
 Json = dict[str, Any]
-Query = TypeVar("Query")
 
 _LISTED = 60  # The cases that are sent at once, round the one that is shown.
 _MOST_BYTES = 2**16
@@ -171,7 +170,7 @@ def _routes(session: Session, finished: threading.Event, check_command: str) -> 
     return page
 
 
-def _query(kind: type[Query]) -> Query:
+def _query[Query](kind: type[Query]) -> Query:
     return msgspec.convert(request.args.to_dict(), kind, strict=False)
 
 

@@ -165,7 +165,7 @@ def is_refuted(
 def _whitening(looks: np.ndarray) -> np.ndarray:
     centred = looks - looks.mean(axis=0)
     covariance = centred.T @ centred / len(looks) + _LEAST_VARIANCE * np.eye(looks.shape[1])
-    return np.linalg.cholesky(np.linalg.inv(covariance))
+    return np.asarray(np.linalg.cholesky(np.linalg.inv(covariance)))
 
 
 def _matches(calibration: Calibration, pairs: Pairs) -> np.ndarray:

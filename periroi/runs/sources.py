@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import polars as pl
 
@@ -17,8 +16,6 @@ from periroi.runs.folder import FITTED
 from periroi.runs.leaks import refuse_namesakes, shared_with
 from periroi.runs.run import Run
 from periroi.wording import quote
-
-Item = TypeVar("Item")
 
 _LEAST_SHARE = 0.1  # With less than this left of train, people of one photograph are better than nobody.
 
@@ -111,5 +108,5 @@ def without_lone_photos(train: pl.DataFrame) -> pl.DataFrame:
     return train.filter(has_several) if is_enough else train
 
 
-def _of(repeat: int, items: Sequence[Item]) -> Item:
+def _of[Item](repeat: int, items: Sequence[Item]) -> Item:
     return items[repeat] if len(items) > 1 else items[0]

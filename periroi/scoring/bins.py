@@ -25,7 +25,7 @@ class Bins:
         return len(self.edges) - 1
 
     def of(self, scores: np.ndarray) -> np.ndarray:
-        bins = self._table.take(self._cells_of(scores))
+        bins: np.ndarray = self._table.take(self._cells_of(scores))
         unsure = np.flatnonzero(bins == _UNSURE)
         bins[unsure] = np.searchsorted(self._inner, scores[unsure], "right")
         return bins

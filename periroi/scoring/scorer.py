@@ -44,7 +44,7 @@ def template_means(embeddings: np.ndarray, template: np.ndarray) -> np.ndarray:
     """Give each row the unit-length mean of its template's embeddings. `template` names each row's."""
     sums = np.zeros_like(embeddings)
     np.add.at(sums, template, embeddings)
-    return unit(sums).take(template, axis=0)
+    return np.asarray(unit(sums).take(template, axis=0))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

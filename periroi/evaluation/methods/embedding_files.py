@@ -51,7 +51,7 @@ class EmbeddingFile(Embedding):
                 f"{contents.file} has no embedding for {rows_named(split, lacking)}. Its paths, such as "
                 f"{contents.paths[0]}, must be those of {split.protocol.dataset.name}'s manifest, and cover the test."
             )
-        return contents.vectors.take(places, axis=0)
+        return np.asarray(contents.vectors.take(places, axis=0))
 
     def _places(self, split: Split) -> np.ndarray:
         """Return the place in the file of each of the split's rows."""

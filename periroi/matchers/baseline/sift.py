@@ -68,7 +68,7 @@ def _groups(crops: Keypoints) -> Iterator[_Group]:
         longest = counts[order[0]]
         members, order = np.split(order, [_BLOCK // longest])
         vectors = np.zeros((longest, len(members), 128), np.float32)
-        for place, member in enumerate(members):
+        for place, member in enumerate(members.tolist()):
             vectors[: counts[member], place] = crops[member]
         real = np.arange(longest)[:, None] < counts[members]
         yield _Group(members, vectors, np.where(real, np.square(vectors).sum(2), np.float32(_FAR)))
