@@ -11,6 +11,7 @@ from adpr_model.network import ADPR
 
 if TYPE_CHECKING:
     import onnx
+    from onnxscript import ir
 
 
 class Embedder(nn.Module):
@@ -35,7 +36,7 @@ class Embedder(nn.Module):
 
 
 def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto":
-    """Export for batches of any length. Weights keep their names in the state dict.
+    """Export for batches of any length. Weights keep their names in the state dict, and nothing else depends on them.
 
     Args:
         embedder: The model, with its outputs.
@@ -57,8 +58,14 @@ def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto"
             verbose=False,
         )
     assert program
-    # The full optimiser would merge layers, and so their weights.
-    optimizer.fold_constants(program.model, onnx_shape_inference=True, input_size_limit=2**15)
+    weights = embedder.state_dict().keys()
+
+    def should_fold(node: "ir.Node") -> bool | None:
+        """None leaves it to the optimizer."""
+        return False if any(value and value.name in weights for value in node.inputs) else None
+
+    # The full optimizer would merge layers, and so their weights.
+    optimizer.fold_constants(program.model, onnx_shape_inference=True, input_size_limit=2**15, should_fold=should_fold)
     optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     graph = model.graph

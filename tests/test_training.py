@@ -29,9 +29,12 @@ from test_inspect import Page
 import adpr_model
 import periroi
 from periroi import PeriroiError
+from periroi.compute.inference import onnx_session
 from periroi.io.outputs import locked
+from periroi.matchers.adpr.graphs import weights_with_graph
 from periroi.matchers.adpr.in_torch import torch_network
 from periroi.matchers.adpr.matcher import Adpr
+from periroi.matchers.adpr.stored import GRAPH
 from periroi.runs.folder import UNFINISHED, RunPlan, unfinished
 
 TINY = {"backbone": "test_resnet", "weights": "random", "size": [32, 24], "dropped_stages": 2, "batch_size": 16}
@@ -133,6 +136,18 @@ def test_the_closed_world_scores_by_softmax_with_partly_missing_labels(project):
     expected = [logits[n, classes.index(f"a/{row['subject']}/{row['side']}")].item() for n, row in enumerate(test)]
     found = np.loadtxt(summary.folder / "scores/paper/softmax-one_eye/genuine.txt")
     assert sorted(found) == pytest.approx(sorted(expected), abs=1e-4)
+
+
+def test_networks_of_one_structure_share_a_graph_and_keep_their_own_weights():
+    """A ViT has small weights that an export would gladly merge into the graph."""
+    recipe = adpr_model.Recipe().changed(backbone="test_vit", weights="random", size=(32, 32), whiten=False)
+    crops = np.random.default_rng(0).integers(0, 256, (3, 24, 32, 3), np.uint8)
+    left = np.array([True, False, True])
+    for _ in range(2):
+        model = recipe.build(4)
+        weights = weights_with_graph(adpr_model.Embedder(model), (32, 24))
+        (in_onnx,) = onnx_session(weights[GRAPH].tobytes(), weights).run(None, {"crops": crops, "left": left})
+        assert in_onnx == pytest.approx(torch_network(model, False, "cpu")(crops, left)[0], abs=1e-4)
 
 
 def test_embed_export_and_torch_agree(project):

@@ -21,7 +21,7 @@ import adpr_model
 from adpr_model.augmentation import augment
 from adpr_model.optimizing import optimizer_for, set_learning_rate
 from adpr_model.steps import JOINT
-from periroi.matchers.adpr.fitting import weights_with_graph
+from periroi.matchers.adpr.graphs import weights_with_graph
 from periroi.matchers.adpr.matcher import Adpr
 from periroi.matchers.adpr.stored import About, StoredEpoch
 from periroi.protocols.loading import load_protocol

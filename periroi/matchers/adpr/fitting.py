@@ -13,8 +13,9 @@ from adpr_model.hardware import choose_device, on_first_rank
 from adpr_model.losses import MISSING
 from adpr_model.steps import SOFT
 from periroi.errors import PeriroiError
+from periroi.matchers.adpr.graphs import weights_with_graph
 from periroi.matchers.adpr.pixels import cached_pixels
-from periroi.matchers.adpr.stored import GRAPH, About, StoredEpoch
+from periroi.matchers.adpr.stored import About, StoredEpoch
 from periroi.matchers.interface import TrainingData, Weights
 from periroi.protocols.labelled import LabelledCrops
 from periroi.scoring.assessment import equal_error_rate
@@ -123,17 +124,3 @@ def _softmax_eer(labels: np.ndarray, log_softmax: np.ndarray | None) -> float:
         rows = slice(start, start + 1024)
         tally.add(log_softmax[rows][~is_genuine[rows]])
     return tally.metrics().eer
-
-
-def weights_with_graph(embedder: Embedder, crop_size: tuple[int, int]) -> Weights:
-    """Move a model to the CPU, and return its weights. Each is stored once, as the graph refers to them by name."""
-    embedder.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    weights = {name: tensor.contiguous().numpy() for name, tensor in embedder.model.state_dict().items()}
-    model = adpr_model.to_onnx(embedder, crop_size)
-    for tensor in model.graph.initializer:
-        name = tensor.name.removeprefix("model.")
-        if name in weights:
-            tensor.ClearField("raw_data")
-            tensor.data_location = tensor.EXTERNAL
-            tensor.external_data.add(key="location", value=name)
-    return weights | {GRAPH: np.frombuffer(model.SerializeToString(), np.uint8)}
