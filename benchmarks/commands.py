@@ -11,6 +11,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import cv2
+import numpy as np
 from common import CLI, WORK, arguments, peaks
 
 
@@ -53,7 +55,7 @@ def by_api(command, words, options):
     return sys.executable, "-c", f"import periroi; periroi.{command}(*{words!r}, **{options!r})"
 
 
-def walk_through(photos, interfaces=(by_cli, by_api)):
+def walk_through(photos, interfaces=(by_cli, by_api), without=()):
     for interface in interfaces:
         shutil.rmtree(folder := WORK / f"{photos.name}-{interface.__name__}", ignore_errors=True)
         folder.mkdir(parents=True)
@@ -62,7 +64,7 @@ def walk_through(photos, interfaces=(by_cli, by_api)):
         for number, photo in enumerate(sorted(photos.glob("*/*.jpg"))[:100]):
             shutil.copy(photo, f"probes/{number}.jpg")
         for command, words, options in calls(photos):
-            if command != "metrics" or Path(words[0]).exists():  # A large test exports no scores.
+            if command not in without:
                 took, memory, _ = peaks(*interface(command, words, options))
                 print(
                     f"{photos.name} {command} {[*options]} {interface.__name__}: {took:.1f} s, {memory:.0f} MB",
@@ -78,20 +80,28 @@ def large():
     walk_through(SHARED / "data/lfw")
 
 
-def tenfold():
-    """Ten copies of LFW's people, each with its own pixels.
+def bent_grid(seed, side=250):
+    """Return a smooth warp of an LFW photo. It makes other faces of everybody, so that no photo is a copy."""
+    rows, columns = np.indices((side, side), np.float32)
+    grid = np.dstack([columns[:, ::-1] if seed % 2 else columns, rows])
+    moves = np.random.default_rng(seed).normal(0, 3, (8, 8, 2)).astype(np.float32)
+    return grid + cv2.resize(moves, (side, side), interpolation=cv2.INTER_CUBIC)
 
-    An entry of the JPEG's quantisation table grows with each copy, so later copies are distorted and harder to crop.
-    """
-    folder, (header, *labels) = WORK / "tenfold", (SHARED / "data/lfw-labels.csv").read_text().splitlines()
+
+def tenfold():
+    """Ten sets of people like LFW's."""
+    folder = WORK / "tenfold"
+    grids = [*map(bent_grid, range(10))]
     for photo in SHARED.glob("data/lfw/*/*.jpg"):
-        data = bytearray(photo.read_bytes())
-        for copy in range(10):
-            data[data.index(b"\xff\xdb") + 10] += 1
-            (person := folder / f"{copy}{photo.parent.name}").mkdir(parents=True, exist_ok=True)
-            (person / photo.name).write_bytes(data)
+        pixels = cv2.imread(str(photo))
+        for number, grid in enumerate(grids):
+            person = folder / f"{number}{photo.parent.name}"
+            person.mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(str(person / photo.name), cv2.remap(pixels, grid, None, cv2.INTER_CUBIC))
+    header, *labels = (SHARED / "data/lfw-labels.csv").read_text().splitlines()
     Path(f"{folder}-labels.csv").write_text("\n".join([header, *(f"{n}{row}" for n in range(10) for row in labels)]))
-    walk_through(folder, [by_cli])
+    # So large a test exports no scores, and an ablation is only more trainings.
+    walk_through(folder, [by_cli], without=("metrics", "ablate"))
 
 
 if __name__ == "__main__":
