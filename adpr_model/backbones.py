@@ -126,7 +126,7 @@ def _create(name: str, size: tuple[int, int], dropped_stages: int, weights: str,
     try:
         body = create()
         # timm loads some models leniently. What a file lacks stays random, and so differs in a second copy.
-        if is_file and not all(map(torch.equal, body.parameters(), create().parameters())):
+        if is_file and not all(map(torch.equal, body.parameters(), create().parameters(), strict=True)):
             raise ValueError("the file lacks some of its layers")
     except Exception as error:  # The hub's client and timm share no narrower base.
         cause = str(error).strip().partition("\n")[0][:200]

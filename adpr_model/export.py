@@ -1,5 +1,7 @@
 """A model as it is used: from crops to unit embeddings, in PyTorch or as ONNX."""
 
+from __future__ import annotations  # So that inspect.signature needs no name that only type checkers import.
+
 import logging
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -35,7 +37,7 @@ class Embedder(nn.Module):
         return (nn.functional.normalize(output.embedding), *attributes, output.logits.log_softmax(1))[: len(self.names)]
 
 
-def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto":
+def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> onnx.ModelProto:
     """Export for batches of any length. Weights keep their names in the state dict, and nothing else depends on them.
 
     Args:
@@ -60,7 +62,7 @@ def to_onnx(embedder: Embedder, crop_size: tuple[int, int]) -> "onnx.ModelProto"
     assert program
     weights = embedder.state_dict().keys()
 
-    def should_fold(node: "ir.Node") -> bool | None:
+    def should_fold(node: ir.Node) -> bool | None:
         """None leaves it to the optimizer."""
         return False if any(value and value.name in weights for value in node.inputs) else None
 

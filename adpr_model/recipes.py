@@ -78,21 +78,21 @@ class Recipe:
         if self.margin and not self.scale:
             raise AdprError("A margin needs cosine logits. Set scale above 0, or margin to 0.")
 
-    def changed(self, **settings: Any) -> "Recipe":
+    def changed(self, **settings: Any) -> Recipe:
         """Return a copy with other settings, as a person or a TOML file gives them. Names and kinds are checked."""
         kinds = {field.name: field.type for field in dataclasses.fields(self)}
         if unknown := [name for name in settings if name not in kinds]:
             raise AdprError(f"Unknown setting {unknown[0]!r}. The settings are: {', '.join(kinds)}.")
         return dataclasses.replace(self, **{name: _as(kinds[name], value, name) for name, value in settings.items()})
 
-    def for_closed_world(self, eyes_apart: bool) -> "Recipe":
+    def for_closed_world(self, eyes_apart: bool) -> Recipe:
         """Return the form for known people. It has no Siamese step.
 
         Where a person's eyes are classes `eyes_apart`, mirroring would hide which one is seen.
         """
         return self.changed(siamese_margins=(), mirror=self.mirror and not eyes_apart)
 
-    def for_tuning(self) -> "Recipe":
+    def for_tuning(self) -> Recipe:
         """Return the form for a model that is already trained."""
         return self.changed(learning_rate=self.learning_rate * _TUNING_RATE)
 

@@ -39,7 +39,7 @@ def main(photos, out):
     paths = sorted(Path(photos).rglob("*.jpg"))
     with ThreadPoolExecutor() as readers, ThreadPoolExecutor() as writers:
         written = []
-        for batch in batched(enumerate(readers.map(read, paths)), BATCH):
+        for batch in batched(enumerate(readers.map(read, paths)), BATCH, strict=False):
             rgb = np.stack([cv2.cvtColor(photo, cv2.COLOR_BGR2RGB) for _, photo in batch])
             _, _, landmarks = detector.detect(rgb, landmarks=True)
             for (number, photo), faces in zip(batch, landmarks, strict=True):

@@ -72,5 +72,5 @@ def copied_eyes(rows: pl.DataFrame) -> pl.DataFrame:
 def _has_bytes(path: str) -> bool:
     try:
         return os.path.getsize(path) > 0
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False

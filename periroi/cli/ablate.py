@@ -25,7 +25,7 @@ def ablate(protocol: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, _lines(summary))
 
 
-def _lines(summary: "periroi.AblationSummary") -> Iterator[str]:
+def _lines(summary: periroi.AblationSummary) -> Iterator[str]:
     yield f"On test, one eye, over {count(len(summary.seeds), 'seed')}:"
     for variant in summary.variants:
         deviation = f" ± {variant.deviation['eer']:.2%}" if variant.deviation else ""

@@ -43,7 +43,7 @@ def baseline(protocol: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, run_lines(summary))
 
 
-def run_lines(summary: "periroi.RunSummary") -> Iterator[str]:
+def run_lines(summary: periroi.RunSummary) -> Iterator[str]:
     repeats = f", in the first of {summary.repeats} repeats" if summary.repeats > 1 else ""
     yield f"Train has {count(summary.eyes, 'eye')} of {count(summary.people, 'person')}{repeats}."
     yield from summary.notes

@@ -46,7 +46,7 @@ def check(targets: tuple[str, ...], as_json: bool, **options: Any) -> None:
         raise SystemExit(1)
 
 
-def _lines(summary: "periroi.CheckSummary", manifests: str) -> Iterator[str]:
+def _lines(summary: periroi.CheckSummary, manifests: str) -> Iterator[str]:
     for finding in summary.findings:
         yield f"{finding.level.capitalize()} in {finding.where}: {finding.message}."
         if finding.kind in _ONE_A_LINE:

@@ -68,7 +68,7 @@ def crop(source: str, as_json: bool, **options: Any) -> None:
         raise SystemExit(1)
 
 
-def _lines(summary: "periroi.CropSummary", manifests: str) -> Iterator[str]:
+def _lines(summary: periroi.CropSummary, manifests: str) -> Iterator[str]:
     examples = ", ".join(summary.first_subjects)
     if summary.subjects > len(summary.first_subjects):
         examples += "..."
@@ -92,7 +92,7 @@ def _lines(summary: "periroi.CropSummary", manifests: str) -> Iterator[str]:
     yield f"Next: {command('inspect', summary.name, manifests=manifests)}"
 
 
-def _changes(summary: "periroi.CropSummary") -> Iterator[str]:
+def _changes(summary: periroi.CropSummary) -> Iterator[str]:
     if unchanged := summary.photos - summary.processed - summary.out_of_reach:
         yield f"Already up to date: {count(unchanged, 'photo')}."
     if summary.out_of_reach:
@@ -104,7 +104,7 @@ def _changes(summary: "periroi.CropSummary") -> Iterator[str]:
     yield from misfit_lines(summary.misfits)
 
 
-def _doubts(summary: "periroi.CropSummary") -> Iterator[str]:
+def _doubts(summary: periroi.CropSummary) -> Iterator[str]:
     if summary.rejected:
         reasons = ", ".join(f"{number:,} {reason}" for reason, number in summary.rejected.items())
         yield f"Rejected: {reasons}. See {summary.folder / 'rejected.csv'}"
@@ -120,7 +120,7 @@ def _doubts(summary: "periroi.CropSummary") -> Iterator[str]:
         yield f"Mended the side of {count(summary.mended_sides, 'eye')}, whose picture shows the other one."
 
 
-def _left_out(summary: "periroi.CropSummary") -> Iterator[str]:
+def _left_out(summary: periroi.CropSummary) -> Iterator[str]:
     for title, names in (
         ("Other files, passed over", [f"{number:,} {kind}" for kind, number in summary.passed_over.items()]),
         ("Folders with no photo", summary.without_photos),

@@ -82,7 +82,7 @@ def evaluate(methods: tuple[str, ...], as_json: bool, **options: Any) -> None:
     report(summary, as_json, _lines(summary))
 
 
-def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
+def _lines(summary: periroi.EvaluationSummary) -> Iterator[str]:
     for test in summary.tests.values():
         yield from _test(test)
         yield ""
@@ -94,7 +94,7 @@ def _lines(summary: "periroi.EvaluationSummary") -> Iterator[str]:
     yield f"Next: open {summary.page}"
 
 
-def _test(test: "periroi.ProtocolResult") -> Iterator[str]:
+def _test(test: periroi.ProtocolResult) -> Iterator[str]:
     yield f"{test.protocol}: {test.genuine:,} genuine and {test.impostor:,} impostor pairs of one eye."
     if test.repeats > 1:
         yield f"Means over {test.repeats} repeats; the main EER's deviation is {test.deviation['eer']:.2%}."
@@ -115,7 +115,7 @@ def _test(test: "periroi.ProtocolResult") -> Iterator[str]:
         yield test.verdict
 
 
-def _method(test: "periroi.ProtocolResult", method: str) -> Iterator[str]:
+def _method(test: periroi.ProtocolResult, method: str) -> Iterator[str]:
     yield method
     views = test.results[method]
     for score in test.shown[method]:
@@ -142,7 +142,7 @@ def _matrix(eers: dict[str, dict[str, float]]) -> Iterator[str]:
         yield "  " + "".join(f"{cell:>{width}}" for cell in (one, *cells))
 
 
-def _transfer(transfer: "periroi.Transfer", is_run: bool, repeats: int) -> Iterator[str]:
+def _transfer(transfer: periroi.Transfer, is_run: bool, repeats: int) -> Iterator[str]:
     rates = f"An FMR of {transfer.val_fmr:.1%} became {transfer.test_fmr:.1%} on test"
     yield f"  {rates}, at a threshold set on {transfer.set_on}{', in the first repeat' if repeats > 1 else ''}."
     if "test" in transfer.failed:

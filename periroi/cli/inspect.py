@@ -21,7 +21,7 @@ def inspect(name: str, manifests: str, as_json: bool) -> None:
     report(summary, as_json, _lines(summary, manifests))
 
 
-def _lines(summary: "periroi.InspectSummary", manifests: str) -> Iterator[str]:
+def _lines(summary: periroi.InspectSummary, manifests: str) -> Iterator[str]:
     yield f"{count(summary.eyes, 'eye')}, {count(summary.people, 'person')}, {count(summary.rejections, 'rejection')}."
     yield from misfit_lines(summary.misfits)
     yield f"Wrote {summary.page}"

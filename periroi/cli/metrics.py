@@ -20,7 +20,7 @@ def metrics(scores: str, distances: bool, seed: int, as_json: bool) -> None:
     report(summary, as_json, _lines(summary))
 
 
-def _lines(summary: "periroi.FileMetrics") -> Iterator[str]:
+def _lines(summary: periroi.FileMetrics) -> Iterator[str]:
     yield f"{summary.genuine:,} genuine and {summary.impostor:,} impostor pairs, with 95% intervals over people."
     if summary.failed:
         yield f"Rows without a score, left out: {summary.failed:,}"

@@ -50,7 +50,7 @@ def protocol(name: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, _lines(summary))
 
 
-def _lines(summary: "periroi.ProtocolSummary") -> Iterator[str]:
+def _lines(summary: periroi.ProtocolSummary) -> Iterator[str]:
     noun = "fold" if summary.folds else "repeat"
     repeats = f", the first of {count(summary.repeats, noun)}" if summary.repeats > 1 else ""
     yield f"{summary.world.capitalize()} world, seed {summary.seed}{repeats}."
@@ -79,7 +79,7 @@ def _lines(summary: "periroi.ProtocolSummary") -> Iterator[str]:
     yield f"Next: {command(*step)}"
 
 
-def _rebuilt(rebuilt: "periroi.Rebuilt") -> Iterator[str]:
+def _rebuilt(rebuilt: periroi.Rebuilt) -> Iterator[str]:
     if rebuilt.exact:
         yield f"Rebuilt exactly, with all {count(rebuilt.eyes, 'eye')}."
     else:

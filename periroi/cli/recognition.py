@@ -65,7 +65,7 @@ def calibrate(run: str, name: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, _calibration(summary, options["repeat"]))
 
 
-def _calibration(summary: "periroi.CalibrationSummary", repeat: int) -> Iterator[str]:
+def _calibration(summary: periroi.CalibrationSummary, repeat: int) -> Iterator[str]:
     people = f"{count(summary.eyes, 'eye')} of {count(summary.people, 'person')}"
     yield f"Thresholds from {people}, for false match rates down to {100 * summary.least_fmr:.2g}%."
     if summary.groups:
@@ -94,7 +94,7 @@ def compare(run: str, a: str, b: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, _comparison(summary))
 
 
-def _comparison(summary: "periroi.Comparison") -> Iterator[str]:
+def _comparison(summary: periroi.Comparison) -> Iterator[str]:
     eyes = "both eyes" if len(summary.sides) > 1 else f"the {summary.sides[0]} eye"
     yield f"Score {summary.score:.4f}, from {eyes}."
     if summary.fmr is None:
@@ -132,7 +132,7 @@ def identify(run: str, probe: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, lines)
 
 
-def _identifications(summary: "periroi.Identifications") -> Iterator[str]:
+def _identifications(summary: periroi.Identifications) -> Iterator[str]:
     """The table holds every probe, so beside it a few lines are enough."""
     shown = [*summary.probes.items()][: 10 if summary.file else None]
     for name, found in shown:
@@ -154,7 +154,7 @@ def _identifications(summary: "periroi.Identifications") -> Iterator[str]:
     yield f"Wrote {summary.file}" if summary.file else "--out FILE writes all candidates as a table."
 
 
-def _identification(summary: "periroi.Identification") -> Iterator[str]:
+def _identification(summary: periroi.Identification) -> Iterator[str]:
     yield f"Searched {count(summary.photos, 'photo')} of {count(summary.people, 'person')}."
     for rank, found in enumerate(summary.candidates, 1):
         yield f"{rank:>3}. {found.score:7.4f} {'match' if found.match else '     '}  {found.subject} ({found.photo})"

@@ -31,7 +31,7 @@ def review(name: str, as_json: bool, **options: Any) -> None:
     report(summary, as_json, _lines(summary, options["manifests"]))
 
 
-def _lines(summary: "periroi.ReviewSummary", manifests: str) -> Iterator[str]:
+def _lines(summary: periroi.ReviewSummary, manifests: str) -> Iterator[str]:
     if summary.changes:
         rows = count(summary.corrections, "row")
         yield f"Saved {count(summary.changes, 'change')} to {summary.file}, which has {rows}."

@@ -75,7 +75,7 @@ class _TrainingLog:
         self._began = 0.0
         self._done_at_start = 0
 
-    def __call__(self, status: "Status") -> None:
+    def __call__(self, status: Status) -> None:
         if status.task != self._task or status.done <= self._done_at_start:
             self._task = status.task
             self._began = time.monotonic()
@@ -92,7 +92,7 @@ class _TrainingLog:
 
 
 @contextmanager
-def training_progress() -> Iterator[Callable[["Status"], None] | None]:
+def training_progress() -> Iterator[Callable[[Status], None] | None]:
     with progress_bar("Preparing") as bar:
         yield _TrainingLog(bar) if is_first_process() else None
 
@@ -118,7 +118,7 @@ def train(protocols: tuple[str, ...], as_json: bool, **options: Any) -> None:
         report(summary, as_json, _lines(summary))
 
 
-def _lines(summary: "periroi.RunSummary") -> Iterator[str]:
+def _lines(summary: periroi.RunSummary) -> Iterator[str]:
     yield f"Attributes with labels in train: {', '.join(summary.attributes) or 'none'}."
     if summary.left_out:
         yield f"Left out {count(summary.left_out, 'person')} with only one photo, who would make the network worse."

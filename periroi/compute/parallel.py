@@ -114,5 +114,4 @@ def check_workers(workers: int | None) -> None:
 
 
 def _chunks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
-    rest = iter(items)
-    return iter(lambda: [*itertools.islice(rest, CHUNK)], [])
+    return map(list, itertools.batched(items, CHUNK, strict=False))

@@ -46,7 +46,7 @@ def map_cluster(cropper: Cropper, jobs: Iterator[Job], scheduler: str) -> Genera
     try:
         token.touch()
         yield from map_pool(functools.partial(_run_checked, cropper, token, _code()), jobs, _Cluster(client), crashed)
-    except (CancelledError, distributed.comm.core.CommClosedError):
+    except CancelledError, distributed.comm.core.CommClosedError:
         raise PeriroiError(f"The scheduler at {scheduler} was lost. Run the same command to carry on.") from None
     finally:
         token.unlink(missing_ok=True)

@@ -29,7 +29,7 @@ class Earlier:
     record: DataSetRecord | None
 
     @classmethod
-    def at(cls, folder: Path) -> "Earlier":
+    def at(cls, folder: Path) -> Earlier:
         return cls(folder, read_record(folder))
 
     @property

@@ -20,7 +20,7 @@ class Tables(NamedTuple):
     rejected: Path
 
     @classmethod
-    def at(cls, folder: Path) -> "Tables":
+    def at(cls, folder: Path) -> Tables:
         return cls(folder / MANIFEST, folder / REJECTED)
 
 

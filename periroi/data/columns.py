@@ -37,7 +37,7 @@ def eye_of(row: Mapping[str, Any]) -> Eye | None:
     """Return a row's landmarks, if it has them all."""
     try:
         values = [float(str(row[name]).replace(",", ".")) for name in (*LANDMARKS, "roll")]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     outer_x, outer_y, inner_x, inner_y, iris_x, iris_y, radius, roll = values
     side = SIDE_NAMES.get(row["side"], "right")

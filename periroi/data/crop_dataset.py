@@ -1,5 +1,7 @@
 """Crops and their labels, for users' own PyTorch training."""
 
+from __future__ import annotations  # So that inspect.signature needs no name that only type checkers import.
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -50,7 +52,7 @@ class CropDataset(torch.utils.data.Dataset[tuple[Any, Any]]):
 
     def __init__(
         self,
-        name: "AnyPath | pandas.DataFrame",
+        name: AnyPath | pandas.DataFrame,
         labels: str | Sequence[str] = "subject",
         *,
         classes: Mapping[str, Sequence[str]] | None = None,
@@ -90,14 +92,14 @@ class CropDataset(torch.utils.data.Dataset[tuple[Any, Any]]):
         return self._transform(crop) if self._transform else crop, target
 
 
-def _rows(name: "AnyPath | pandas.DataFrame", manifests: Path) -> pl.DataFrame:
+def _rows(name: AnyPath | pandas.DataFrame, manifests: Path) -> pl.DataFrame:
     rows = rows_with_files(name, manifests) if isinstance(name, str | os.PathLike) else _from_pandas(name)
     if rows.is_empty():
         raise PeriroiError("A CropDataset needs at least one row.")
     return rows
 
 
-def _from_pandas(table: "pandas.DataFrame") -> pl.DataFrame:
+def _from_pandas(table: pandas.DataFrame) -> pl.DataFrame:
     if not {"path", FILE} <= set(table.columns):
         raise PeriroiError(f"The table lacks the column path or {FILE}. Start from periroi.read_manifest.")
     texts = {str(name): cells.astype(str).where(cells.notna(), "").tolist() for name, cells in table.items()}

@@ -31,7 +31,7 @@ _KEPT = np.argsort(_FREQUENCY, kind="stable")[_SHARED_BY_FACES:][:LENGTH]
 _ALPHABET = np.frombuffer(LETTERS.encode(), np.uint8)
 
 
-def fingerprint(photo: "Photo", eyes: Sequence[Eye], with_frame: bool) -> str:
+def fingerprint(photo: Photo, eyes: Sequence[Eye], with_frame: bool) -> str:
     frame = Window(photo.centre, photo.width / _WIDTH, _WIDTH, _HEIGHT)
     eyes_view = _view(photo.patch(_window_on(eyes))) if eyes else ""
     frame_view = _view(photo.patch(frame)) if with_frame else ""

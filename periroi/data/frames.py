@@ -1,5 +1,7 @@
 """A manifest as a pandas DataFrame, for users' own code."""
 
+from __future__ import annotations  # So that inspect.signature needs no name that only type checkers import.
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 _NAMES = ("path", "source", "photo", "source_hash", "population", "side", FINGERPRINT, COPY_GROUP, FILE)
 
 
-def read_manifest(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> "pandas.DataFrame":
+def read_manifest(name: AnyPath, *, manifests: AnyPath = MANIFESTS) -> pandas.DataFrame:
     """Return a manifest as a table, with a row for each eye and the further column `file`, its crop's full path.
 
     Ids and labels stay text, so that 007 is not 7, and an unknown one is "". Measures are numbers, and so is any

@@ -95,7 +95,7 @@ def _centres(recording: ElementTree.Element) -> tuple[complex, complex] | None:
     points = {_tag(child): child.attrib for child in recording}
     try:
         right, left = (complex(*(float(points[f"{side}eyecenter"][k]) for k in "xy")) for side in ("right", "left"))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     return right, left
 

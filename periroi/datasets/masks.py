@@ -69,7 +69,7 @@ def _flat_colours(path: Path) -> int:
     """Return the number of colours of an image that is made of a few flat ones, and 0 for any other."""
     try:
         _, pixels = ImageFile(read_file(path)).decode(level=1 if path.stat().st_size > 2**18 else 0)
-    except (Rejected, OSError):
+    except Rejected, OSError:
         return 0
     step = max(pixels.shape[:2]) // 200 + 1
     codes = pixels[::step, ::step].astype(np.int32) @ np.array([2**16, 2**8, 1])

@@ -154,6 +154,6 @@ def _point(fields: dict[str, str], name: str) -> complex | None:
     """X is the row and Y the column."""
     try:
         row, column = (float(fields[f"{name}pt{axis}"].replace(",", ".")) for axis in "xy")
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     return complex(column, row) if math.hypot(row, column) < 1e6 else None

@@ -106,7 +106,7 @@ class Delimited:
                 raise csv.Error
 
 
-def _reader(lines: list[str], separator: str, strict: bool = False) -> "Reader":
+def _reader(lines: list[str], separator: str, strict: bool = False) -> Reader:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

@@ -158,7 +158,7 @@ def _rejecting_faults() -> Iterator[None]:
         yield
     except Rejected:
         raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise Rejected("too_large", _TOO_LARGE) from None
     except UnidentifiedImageError:
         raise Rejected("unsupported", "not an image that Pillow reads; convert camera raw to TIFF or PNG") from None

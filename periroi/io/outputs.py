@@ -100,7 +100,7 @@ def locked(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _acquired(folder: Path) -> "filelock.BaseFileLock":
+def _acquired(folder: Path) -> filelock.BaseFileLock:
     """Take the system's lock or, on a file system that has none, make a file that only one process can make."""
     import filelock
 

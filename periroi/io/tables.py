@@ -125,7 +125,7 @@ def _body(rows: Iterable[list[str]], header: Header) -> pl.DataFrame:
     width = len(header.names)
     schema = {f"#{index}": pl.String for index in range(width + 1)}
     fitted = ([*row[:width], row[-1]] if len(row) > width else row + [""] * (width + 1 - len(row)) for row in rows)
-    batches = iter(lambda: [*itertools.islice(fitted, _ROWS_AT_ONCE)], [])
+    batches = itertools.batched(fitted, _ROWS_AT_ONCE, strict=False)
     parts = [pl.DataFrame(batch, schema, orient="row") for batch in batches]
     return _mended(pl.concat([pl.DataFrame(schema=schema), *parts]), _UNTIDY, _unguarded)
 

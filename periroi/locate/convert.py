@@ -116,7 +116,7 @@ def _load_weights(net: str) -> dict[str, np.ndarray]:
     try:
         package = importlib.metadata.distribution("facenet-pytorch")
         data = Path(str(package.locate_file(f"facenet_pytorch/data/{net}.pt"))).read_bytes()
-    except (importlib.metadata.PackageNotFoundError, OSError):
+    except importlib.metadata.PackageNotFoundError, OSError:
         raise PeriroiError(f"The MTCNN weights are not installed. {remedy}") from None
     # New torch releases read this old format only as a full pickle, so only these exact bytes may load.
     if hashlib.sha256(data).hexdigest() != _SHA256[net]:

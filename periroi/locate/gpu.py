@@ -59,7 +59,7 @@ def locator_module(file: Path) -> nn.Module:
     """Return the eye locator, with the weights of its ONNX file. They lie there in the order of the layers."""
     graph = onnx.load(file).graph
     arrays = [onnx.numpy_helper.to_array(weight) for weight in graph.initializer]
-    _, *blocks, hidden, head = map(Layer, arrays[::2], arrays[1::2])
+    _, *blocks, hidden, head = map(Layer, arrays[::2], arrays[1::2], strict=True)
     (normalisation,) = (node for node in graph.node if node.op_type == "InstanceNormalization")
     norm = nn.InstanceNorm2d(3, eps=onnx.helper.get_node_attr_value(normalisation, "epsilon"))
     return nn.Sequential(norm, *map(_Block, blocks), _dense(hidden), nn.ReLU(), _dense(head))

@@ -107,7 +107,7 @@ class Matcher(ABC):
 
     # These are for methods that offer more.
 
-    def for_classes(self, names: Sequence[str]) -> "Matcher":
+    def for_classes(self, names: Sequence[str]) -> Matcher:
         """Return the matcher for a closed world's probes, whose references are of these classes."""
         return self
 
@@ -126,10 +126,10 @@ class Matcher(ABC):
         """Return sentences on what its fit did that its settings do not tell."""
         return []
 
-    def to_onnx(self) -> "onnx.ModelProto":
+    def to_onnx(self) -> onnx.ModelProto:
         raise PeriroiError(_NO_NETWORK)
 
-    def to_torch(self) -> "torch.nn.Module":
+    def to_torch(self) -> torch.nn.Module:
         raise PeriroiError(_NO_NETWORK)
 
 

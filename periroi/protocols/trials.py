@@ -35,7 +35,7 @@ class Pairs(NamedTuple):
     scores: Scores
     fold: int = 0
 
-    def at(self, places: np.ndarray) -> "Pairs":
+    def at(self, places: np.ndarray) -> Pairs:
         scores = {name: values.take(places) for name, values in self.scores.items()}
         return self._replace(probes=self.probes.take(places), references=self.references.take(places), scores=scores)
 

@@ -82,5 +82,5 @@ def _origin_of(file: Path) -> str:
     try:
         with zipfile.ZipFile(file) as archive, archive.open("origin.npy") as stream:
             return str(np.load(stream))
-    except (zipfile.BadZipFile, KeyError, ValueError):
+    except zipfile.BadZipFile, KeyError, ValueError:
         return ""

@@ -1,5 +1,7 @@
 """A run's network, for other programs."""
 
+from __future__ import annotations  # So that inspect.signature needs no name that only type checkers import.
+
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +56,7 @@ def export(run: AnyPath, *, out: AnyPath | None = None, repeat: int = 1, force: 
     return ExportSummary(file, loaded.size, [output.name for output in model.graph.output])
 
 
-def load_model(run: AnyPath, repeat: int = 1) -> "ADPR":
+def load_model(run: AnyPath, repeat: int = 1) -> ADPR:
     """Return a run's network as a PyTorch module, in evaluation mode.
 
     Args:

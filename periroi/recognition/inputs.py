@@ -48,7 +48,7 @@ class Sample(NamedTuple):
     def cues(self) -> Cues:
         return cues_of(self.crops, self.left, self.eye_widths)
 
-    def only(self, sides: Collection[str]) -> "Sample":
+    def only(self, sides: Collection[str]) -> Sample:
         """Return the eyes of some sides, the right one first."""
         kept = [self.sides.index(side) for side in SIDES if side in sides and side in self.sides]
         return Sample([self.sides[place] for place in kept], self.crops[kept], self.eye_widths[kept])

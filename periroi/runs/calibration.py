@@ -38,7 +38,7 @@ class Eyes(NamedTuple):
     embeddings: np.ndarray
     looks: np.ndarray
 
-    def at(self, places: list[int]) -> "Eyes":
+    def at(self, places: list[int]) -> Eyes:
         return Eyes(self.embeddings[places], self.looks[places])
 
 

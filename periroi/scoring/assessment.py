@@ -181,9 +181,8 @@ def _worst(known: list[Mistake], pairs: Pairs, name: str) -> list[Mistake]:
     to_beat = sign * known[-1].score if len(known) == WORST else -np.inf
     worse = np.flatnonzero(badness > to_beat)
     worse = worse[np.argsort(-badness[worse], kind="stable")[:WORST]]
-    new = map(
-        Mistake, pairs.scores[name][worse].tolist(), pairs.probes[worse].tolist(), pairs.references[worse].tolist()
-    )
+    scores = pairs.scores[name][worse].tolist()
+    new = map(Mistake, scores, pairs.probes[worse].tolist(), pairs.references[worse].tolist(), strict=True)
     return heapq.nlargest(WORST, [*known, *new], key=lambda mistake: sign * mistake.score)
 
 

@@ -29,7 +29,7 @@ class Scorer(NamedTuple):
     def score(self, tile: Tile) -> list[Pairs]:
         return tile.score(self.compare, self.combine)
 
-    def main_alone(self) -> "Scorer":
+    def main_alone(self) -> Scorer:
         return Scorer((self.main,), self.compare, lambda scores: {self.main: self.combine(scores)[self.main]})
 
 

@@ -39,7 +39,7 @@ class Locator(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.blocks = nn.Sequential(*map(Block, WIDTHS, WIDTHS[1:]))
+        self.blocks = nn.Sequential(*map(Block, WIDTHS, WIDTHS[1:], strict=False))
         self.hidden = nn.Linear(96 * 3 * 4, 192)
         self.head = nn.Linear(192, 11)
         self.head.weight.data *= 0.1

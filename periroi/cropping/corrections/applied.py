@@ -31,7 +31,7 @@ class Applied(StoredRecord, frozen=True, kw_only=True):
     added: dict[str, dict[str, str]] = msgspec.field(default_factory=dict)
 
     @classmethod
-    def of(cls, folder: Path) -> "Applied":
+    def of(cls, folder: Path) -> Applied:
         return cls.read(folder / APPLIED) if (folder / APPLIED).is_file() else cls()
 
     def crops(self) -> set[str]:

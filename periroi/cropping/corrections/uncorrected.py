@@ -21,7 +21,7 @@ class Uncorrected:
     rejections: pl.DataFrame
 
     @classmethod
-    def read(cls, tables: Tables) -> "Uncorrected":
+    def read(cls, tables: Tables) -> Uncorrected:
         return cls(read_own_table(tables.manifest), read_own_table(tables.rejected))
 
     def fit(self, corrections: list[Correction], root: Path, path: Path) -> tuple[list[Correction], list[Misfit]]:

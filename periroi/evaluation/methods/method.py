@@ -98,13 +98,13 @@ class Turn:
     number: int
     test: Split
     workers: int | None = None
-    _prepared: dict[tuple["Method", Split], Prepared] = field(default_factory=dict)
+    _prepared: dict[tuple[Method, Split], Prepared] = field(default_factory=dict)
 
     @functools.cached_property
     def val(self) -> Split | None:
         return Split.val_of(self.test.protocol, self.test.repeat)
 
-    def prepare(self, method: "Method", split: Split) -> Prepared:
+    def prepare(self, method: Method, split: Split) -> Prepared:
         """Prepare a method once for each split, until `forget`."""
         if (method, split) not in self._prepared:
             self._prepared[method, split] = method.prepare(self, split)

@@ -132,7 +132,7 @@ def _stacked(outputs: Iterable[Any], batches: Sequence[Crops], source: str) -> n
             output = output.detach().float().cpu().numpy()
         try:
             vectors = np.array(output, np.float32)
-        except (TypeError, ValueError, RuntimeError):
+        except TypeError, ValueError, RuntimeError:
             raise PeriroiError(f"{source} gave a {type(output).__name__}. Return one array of embeddings.") from None
         has_rows = vectors.ndim > 1 and len(vectors) == len(batch) and vectors.size > 0
         if not has_rows or (parts and vectors[0].size != parts[0].shape[1]):

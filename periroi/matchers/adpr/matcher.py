@@ -91,7 +91,7 @@ class Adpr(Matcher):
             return []
         return ["The fusion layers did worse on val than the PR block, so the network is that block alone."]
 
-    def to_onnx(self) -> "onnx.ModelProto":
+    def to_onnx(self) -> onnx.ModelProto:
         import onnx
 
         model = onnx.load_from_string(self._weights[GRAPH].tobytes())
@@ -101,7 +101,7 @@ class Adpr(Matcher):
                 tensor.ClearField("data_location")
         return model
 
-    def to_torch(self) -> "ADPR":
+    def to_torch(self) -> ADPR:
         import torch
 
         from adpr_model import from_weights

@@ -66,7 +66,7 @@ class Frozen(Matcher):
     def about(self) -> dict[str, Any]:
         return {"features": self._name, "size": [*self._network.size], "crop_size": [*self._crop_size]}
 
-    def to_onnx(self) -> "onnx.ModelProto":
+    def to_onnx(self) -> onnx.ModelProto:
         return adpr_model.to_onnx(cast(adpr_model.Embedder, self._network), self._crop_size)
 
     def to_torch(self) -> FrozenNetwork:

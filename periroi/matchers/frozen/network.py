@@ -48,6 +48,6 @@ def _stages_to_drop(name: str) -> int:
     try:
         with torch.device("meta"):
             stages: Any = timm.create_model(name).feature_info
-    except (AttributeError, RuntimeError, NotImplementedError):
+    except AttributeError, RuntimeError, NotImplementedError:
         return 1
     return len(stages) // 3
