@@ -23,5 +23,5 @@ if __name__ == "__main__":
     for out in sys.argv[2:]:
         Path(out).mkdir(parents=True, exist_ok=True)
     paths = [path for path in Path(sys.argv[1]).rglob("[!.]*") if path.suffix.lower() in (".jpg", ".tiff")]
-    with multiprocessing.Pool() as pool:
+    with multiprocessing.get_context("fork").Pool() as pool:
         pool.map(work, enumerate(paths), 8)

@@ -62,8 +62,8 @@ def sift_row(row):
 
 
 if __name__ == "__main__":
-    with multiprocessing.Pool(initializer=start_worker, initargs=[None]) as pool:
+    with multiprocessing.get_context("fork").Pool(initializer=start_worker, initargs=[None]) as pool:
         hogs, lbps, keypoints = zip(*pool.map(describe, Path(sys.argv[1]).read_text().splitlines(), 8), strict=True)
-    with multiprocessing.Pool(initializer=start_worker, initargs=[keypoints]) as pool:
+    with multiprocessing.get_context("fork").Pool(initializer=start_worker, initargs=[keypoints]) as pool:
         sift = np.array(pool.map(sift_row, range(len(keypoints)), 4))
     np.savez(sys.argv[2], hog=cosines(hogs, np.mean(hogs, 0)), lbp=cosines(lbps, np.mean(lbps, 0)), sift=sift + sift.T)

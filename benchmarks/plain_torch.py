@@ -1,12 +1,10 @@
-"""The peers of training and embedding: plain PyTorch with a DataLoader, on the same network.
+"""The peers of training and embedding: plain float32 PyTorch with a DataLoader, on the same network.
 
 Usage: python benchmarks/plain_torch.py steps PROTOCOL WIDTH EPOCHS,EPOCHS,EPOCHS
-       python benchmarks/plain_torch.py default PROTOCOL
        python benchmarks/plain_torch.py embed MODEL.safetensors MANIFEST OUT.npy
 """
 
 import csv
-import os
 import sys
 from pathlib import Path
 
@@ -20,11 +18,10 @@ import adpr_model
 
 
 class Eyes(Dataset):
-    def __init__(self, manifest, size, mirror=False, transform=None):
+    def __init__(self, manifest, size, mirror=False):
         with open(manifest, newline="", encoding="utf-8") as file:
             self.rows = list(csv.DictReader(file))
         self.folder, self.size, self.mirror = Path(manifest).parent, size, mirror
-        self.transform = transform
         self.people = {name: n for n, name in enumerate(sorted({row["subject"] for row in self.rows}))}
 
     def __len__(self):
@@ -33,7 +30,6 @@ class Eyes(Dataset):
     def __getitem__(self, index):
         row = self.rows[index]
         image = Image.open(self.folder / row["path"]).resize(self.size, Image.BILINEAR)
-        image = self.transform(image) if self.transform else image
         pixels = torch.tensor(np.asarray(image)).permute(2, 0, 1).float()
         pixels = pixels.flip(2) if self.mirror and row["side"] == "left" else pixels
         return pixels, self.people[row["subject"]], {"female": 0, "male": 1}.get(row["gender"], -100)
@@ -64,37 +60,6 @@ def steps(protocol, width, epochs):
                     model.eval()(pixels)
 
 
-def default(protocol):
-    """The default recipe's epochs on a GPU, in bfloat16. All cores decode and augment, and nothing is stored."""
-    from torchvision import transforms
-
-    recipe = adpr_model.RECIPES["default"]
-    jitter = transforms.Compose(
-        [transforms.RandomAffine(6, (0.03, 0.03), (0.9, 1.1), 3), transforms.ColorJitter(0.3, 0.3, 0.5)]
-    )
-    train = Eyes(Path(protocol, "train.csv"), recipe.size, mirror=True, transform=jitter)
-    val = Eyes(Path(protocol, "val.csv"), recipe.size, mirror=True)
-    options = {"batch_size": 64, "num_workers": os.cpu_count() - 1, "pin_memory": True, "persistent_workers": True}
-    train_batches, val_batches = DataLoader(train, shuffle=True, **options), DataLoader(val, **options)
-    model = recipe.build(len(train.people), {"gender": 2}).cuda()
-    optimizer = torch.optim.AdamW(model.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
-    for _ in range(recipe.epochs[0]):
-        model.train()
-        losses = []
-        for pixels, person, gender in train_batches:
-            with torch.autocast("cuda", torch.bfloat16):
-                output = model(pixels.cuda())
-                loss = cross_entropy(output.logits, person.cuda())
-                loss += cross_entropy(output.attributes["gender"], gender.cuda())
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            losses.append(loss.item())
-        with torch.no_grad():
-            for pixels, _, _ in val_batches:
-                model.eval()(pixels.cuda()).embedding.cpu()
-
-
 @torch.inference_mode()
 def embed(weights, manifest, out):
     model = adpr_model.load(weights)
@@ -103,4 +68,4 @@ def embed(weights, manifest, out):
 
 
 if __name__ == "__main__":
-    {"steps": steps, "default": default, "embed": embed}[sys.argv[1]](*sys.argv[2:])
+    {"steps": steps, "embed": embed}[sys.argv[1]](*sys.argv[2:])
